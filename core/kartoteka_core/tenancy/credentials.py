@@ -47,6 +47,11 @@ class TokenRequest(Request):
         None, max_length=200, description="Some of the key's groups; all of them if left out."
     )
     ttl: int = Field(900, ge=1, le=86_400, description="Seconds until it expires.")
+    renews: str | None = Field(
+        None,
+        description="An earlier token for this subject, expired or not. If the person has been "
+        "erased since, no token is made, and so they are not created again.",
+    )
 
 
 class Token(BaseModel):
@@ -111,7 +116,7 @@ class Credentials:
         subject_id = principal.subject_id
         if request.subject is not None:
             principal.require(Permission.USE_MEMORY)
-            subject_id = self._subjects.find_or_create(principal, request.subject).id
+            subject_id = self._subject_for(principal, request)
         expires_at = now() + timedelta(seconds=request.ttl)
         claims = _Claims(
             tenant_id=principal.tenant.id,
@@ -131,6 +136,15 @@ class Credentials:
         token = TOKEN_PREFIX + base64.urlsafe_b64encode(sealed).decode()
         return Token(token=token, expires_at=claims.expires_at)
 
+    def _subject_for(self, principal: Principal, request: TokenRequest) -> str:
+        if request.renews is None:
+            return self._subjects.find_or_create(principal, request.subject).id
+        subject = self._subjects.find(principal, request.subject)
+        earlier = self._claims(request.renews).subject_id
+        if not (subject and earlier and self._subjects.by_id(principal.tenant, earlier)):
+            raise Unauthenticated("The person of this token has been erased, so it is not renewed.")
+        return subject.id
+
     def _from_key(self, digest: bytes) -> Principal:
         file, sought = self._database.file, {"digest": digest}
         with file.read() as connection:
@@ -146,12 +160,15 @@ class Credentials:
         principal = Principal.with_roles(owner, key_id, roles, groups, expires_at, digest)
         return principal.bound_to(subject_id)
 
-    def _from_token(self, token: str) -> Principal:
+    def _claims(self, token: str) -> _Claims:
         try:
             sealed = base64.urlsafe_b64decode(token.removeprefix(TOKEN_PREFIX))
-            claims = _Claims.model_validate_json(self._seal.open(sealed, "token"))
+            return _Claims.model_validate_json(self._seal.open(sealed, "token"))
         except (InvalidTag, ValueError):
             raise Unauthenticated(REFUSED) from None
+
+    def _from_token(self, token: str) -> Principal:
+        claims = self._claims(token)
         issuer = self._issuer(claims)
         erased = claims.subject_id and not self._subjects.by_id(issuer.tenant, claims.subject_id)
         if erased or claims.expires_at <= now():
