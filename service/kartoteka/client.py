@@ -2,8 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from kartoteka.administration import AdministrationActions
 from kartoteka.connection import AsyncConnection, Connection
 from kartoteka.documents import DocumentActions
+from kartoteka.editing import EditingActions
 from kartoteka.memories import MemoryActions
 from kartoteka.privacy import PrivacyActions
 from kartoteka.runs import RunActions
@@ -13,7 +15,15 @@ if TYPE_CHECKING:
     from kartoteka.anthropic_tools import AsyncTool, Tool
 
 
-class Actions(DocumentActions, MemoryActions, PrivacyActions, RunActions, TokenActions):
+class Actions(
+    AdministrationActions,
+    DocumentActions,
+    EditingActions,
+    MemoryActions,
+    PrivacyActions,
+    RunActions,
+    TokenActions,
+):
     pass
 
 

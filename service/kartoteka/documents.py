@@ -124,12 +124,9 @@ class Document(DocumentSummary):
     outline: list[OutlineSection]
 
 
-def _documents(collection: str) -> str:
-    return f"/v1/collections/{segment(collection)}/documents"
-
-
-def _document(collection: str, path: str) -> str:
-    return "/".join([_documents(collection), *map(segment, path.split("/"))])
+def route_of(collection: str, path: str | None = None, part: str = "documents") -> str:
+    steps = [] if path is None else path.split("/")
+    return "/".join(["/v1/collections", *map(segment, [collection, part, *steps])])
 
 
 class DocumentActions(Wire):
@@ -147,7 +144,7 @@ class DocumentActions(Wire):
 
         What is left out stays as it was; `groups=[]` clears the document's own groups.
         """
-        place = _document(collection, path)
+        place = route_of(collection, path)
         options = {"group": groups, "url": url, "title": title}
         stored = yield from self._typed(Stored, "PUT", place, content=data, params=options)
         if groups == []:  # A query string can't carry an empty list.
@@ -157,20 +154,18 @@ class DocumentActions(Wire):
     @action
     def document(self, collection: str, path: str, version: int | None = None) -> Steps[Document]:
         """A whole document as Markdown, with its outline."""
-        return self._typed(
-            Document, "GET", _document(collection, path), params={"version": version}
-        )
+        return self._typed(Document, "GET", route_of(collection, path), params={"version": version})
 
     @listing
     def documents(self, collection: str, folder: str | None = None) -> Pages[DocumentSummary]:
         """The documents in a collection that this key may see."""
         parse = DocumentSummary.model_validate
-        return self._pages(parse, "GET", _documents(collection), {"folder": folder})
+        return self._pages(parse, "GET", route_of(collection), {"folder": folder})
 
     @action
     def delete_document(self, collection: str, path: str) -> Steps[None]:
         """Delete a document with all its versions."""
-        yield from self._send("DELETE", _document(collection, path), once=True)
+        yield from self._send("DELETE", route_of(collection, path), once=True)
 
     @action
     def search(

@@ -1,8 +1,7 @@
 """Short-lived tokens, and the tools that a model calls with one."""
 
 import json
-import math
-import time
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -13,32 +12,45 @@ from kartoteka.errors import Unauthenticated
 from kartoteka.steps import Steps, action
 from kartoteka.wire import Wire, segment
 
-# The longest there is: this token never leaves the process that holds its key.
-TOOL_TOKEN_SECONDS = 86_400
-
 
 class Token(Answer):
     token: str = Field(repr=False)
     expires_at: datetime
 
 
-def _issue(
-    wire: Wire, subject: str | None, groups: list[str] | None, ttl: int | None
-) -> Steps[Token]:
-    body = {"subject": subject, "groups": groups, "ttl": ttl}
+class MemoryLink(Answer):
+    url: str = Field(repr=False)
+    """Give it only to the person."""
+    expires_at: datetime
+
+
+def _issue(wire: Wire, **body: object) -> Steps[Token]:
     return wire._typed(Token, "POST", "/v1/tokens", json=body)
 
 
 class TokenActions(Wire):
     @action
     def token(
-        self, subject: str | None, groups: list[str] | None = None, ttl: int | None = None
+        self,
+        subject: str | None,
+        groups: list[str] | None = None,
+        ttl: int | None = None,
+        renews: str | None = None,
     ) -> Steps[Token]:
         """A token for an end user's agent: it reaches one person, and only these groups.
 
-        It has no more rights than this key, and lasts `ttl` seconds, 900 by default.
+        It has no more rights than this key, and lasts `ttl` seconds, 900 by default. Give the
+        earlier token as `renews`, and a person who was erased since is not created again.
         """
-        return _issue(self, subject, groups, ttl)
+        return _issue(self, subject=subject, groups=groups, ttl=ttl, renews=renews)
+
+    @action
+    def memory_link(
+        self, subject: str | None, ttl: int | None = None, language: str | None = None
+    ) -> Steps[MemoryLink]:
+        """A link to the page where the person sees, corrects and deletes their memories."""
+        body = {"subject": subject, "ttl": ttl, "language": language}
+        return self._typed(MemoryLink, "POST", "/v1/subjects/memory-link", json=body)
 
 
 class Toolbox:
@@ -46,29 +58,26 @@ class Toolbox:
 
     def __init__(self, wire: Wire, subject: str | None, groups: list[str] | None) -> None:
         self._wire, self._subject, self._groups = wire, subject, groups
-        self._headers: dict[str, str] = {}
-        self._renew_at = -math.inf
+        self._token: str | None = None
 
     def definitions(self) -> Steps[list[Any]]:
-        headers = yield from self._authorization()
-        return list((yield from self._wire._send("GET", "/v1/tools", headers=headers))["items"])
+        return list((yield from self.send("GET", "/v1/tools"))["items"])
 
     def call(self, name: str, arguments: object) -> Steps[str]:
-        headers, path = (yield from self._authorization()), f"/v1/tools/{segment(name)}"
-        try:
-            result = yield from self._wire._send(
-                "POST", path, once=True, json=arguments, headers=headers
-            )
-        except Unauthenticated:
-            # It had not expired, so the person may have been erased. A new one would bring them back.
-            self._renew_at = math.inf
-            raise
+        path = f"/v1/tools/{segment(name)}"
+        result = yield from self.send("POST", path, once=True, json=arguments)
         return json.dumps(result, ensure_ascii=False, separators=(",", ":"))
 
-    def _authorization(self) -> Steps[dict[str, str]]:
-        if (asked_at := time.time()) >= self._renew_at:
-            issued = yield from _issue(self._wire, self._subject, self._groups, TOOL_TOKEN_SECONDS)
-            self._headers = {"Authorization": f"Bearer {issued.token}"}
-            # Counted on our own clock, which may differ from the server's.
-            self._renew_at = asked_at + TOOL_TOKEN_SECONDS / 2
-        return self._headers
+    def send(self, method: str, path: str, **options: Any) -> Steps[Any]:
+        def attempt() -> Steps[Any]:
+            headers = {"Authorization": f"Bearer {self._token}"}
+            return self._wire._send(method, path, headers=headers, **options)
+
+        if self._token:
+            with suppress(Unauthenticated):
+                return (yield from attempt())
+        issued = yield from _issue(
+            self._wire, subject=self._subject, groups=self._groups, renews=self._token
+        )
+        self._token = issued.token
+        return (yield from attempt())

@@ -182,3 +182,38 @@ def test_a_request_takes_its_headers_in_any_form_that_httpx_does(acme):
     for headers in (None, {"Accept": "*/*"}, [("Accept", "*/*")]):
         answer = acme.request("PUT", "/v1/subjects", json={"subject": "anna"}, headers=headers)
         assert answer["subject"] == "anna"
+
+
+def test_an_editor_compares_rolls_back_evaluates_and_reads_the_report(client):
+    for days in (b"ten", b"thirty"):
+        client.put("hr", "a b/leave.md", b"# Leave\n\nAsk %s days ahead. [More](gone.md)" % days)
+    place = "hr", "a b/leave.md"
+
+    assert "+Ask thirty" in client.diff(*place).sections[0].diff
+    assert client.roll_back(*place, version=1).version == 3
+    assert [one.restored_from for one in client.versions(*place)] == [1, None, None]
+    assert client.configure_document(*place, review_by=date(2020, 1, 31), owner="HR").owner == "HR"
+    assert [(one.name, one.documents) for one in client.collections()] == [("hr", 1)]
+    evaluation = client.evaluate([{"question": "When do I ask for leave?", "expected": ["Leave"]}])
+    assert evaluation.passed and evaluation.questions[0].rank == 1
+    report = client.content_report("hr")
+    assert report.broken_links.items[0].target == "gone.md"
+    assert report.overdue.items[0].review_by == date(2020, 1, 31)
+
+
+def test_an_admin_makes_and_revokes_a_key_that_asks_for_a_persons_link(client, connect):
+    made = client.create_key(["agent"], label="Shop", groups=["support"])
+    shop = connect(made.key)
+
+    link = shop.memory_link("anna", language="pl")
+    assert "/console/me/open?language=pl#" in link.url and link.url not in repr(link)
+    assert shop.whoami().key_id == made.id and made.key not in repr(made)
+    client.revoke_key(made.id)
+    assert [one.label for one in client.list_keys() if one.revoked_at] == ["Shop"]
+
+
+def test_a_job_is_followed_by_its_id(client):
+    route, later = "/v1/collections/hr/documents/a.md", {"Prefer": "respond-async"}
+    sent = client.request("PUT", route, content=b"A page.", headers=later)
+
+    assert client.job(sent["id"]).kind == sent["kind"]

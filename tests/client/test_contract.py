@@ -8,7 +8,17 @@ from typing import get_type_hints, is_typeddict
 import pytest
 from pydantic import BaseModel, TypeAdapter
 
-from kartoteka import AsyncClient, Client, documents, memories, privacy, runs, tokens
+from kartoteka import (
+    AsyncClient,
+    Client,
+    administration,
+    documents,
+    editing,
+    memories,
+    privacy,
+    runs,
+    tokens,
+)
 from kartoteka.answer import Answer
 
 # Each type, the operation that answers with it, and the way to it in that answer.
@@ -29,6 +39,16 @@ ANSWERS = [
     (runs.RunSummary, "list_runs", "items"),
     (runs.Approval, "decide_approval"),
     (tokens.Token, "create_token"),
+    (tokens.MemoryLink, "create_memory_link"),
+    (editing.Collection, "list_collections", "items"),
+    (editing.Version, "list_versions", "versions"),
+    (editing.Diff, "diff_versions"),
+    (editing.Evaluation, "evaluate"),
+    (editing.ContentReport, "content_report"),
+    (administration.Identity, "who_am_i"),
+    (administration.NewKey, "create_key"),
+    (administration.Key, "list_keys", "items"),
+    (administration.Job, "get_job"),
 ]
 REQUESTS = [
     (documents.Filter, "search", "filter"),
@@ -36,6 +56,10 @@ REQUESTS = [
     (memories.RecallOptions, "recall"),
     (memories.MemoryFilter, "list_memories"),
     (memories.ConversationFields, "add_conversation"),
+    (editing.DocumentOptions, "configure_document"),
+    (editing.Question, "evaluate", "questions"),
+    (editing.EvaluationOptions, "evaluate"),
+    (administration.KeyOptions, "create_key"),
     (runs.RunOptions, "start_run"),
     (runs.Budget, "start_run", "budget"),
 ]
@@ -118,7 +142,7 @@ def test_every_answer_type_agrees_with_the_openapi_document(body):
         checked |= {model.__name__, *ours.get("$defs", {})}
 
     assert faults == []
-    assert checked == {model.__name__ for model in descendants(Answer)}
+    assert checked == {model.__name__ for model in descendants(Answer) - {editing.Findings}}
 
 
 def test_the_comparison_notices_a_type_that_is_wrong(body):

@@ -1,15 +1,17 @@
 """`client.tools()` in the anthropic SDK's tool runners, against the mock of Claude."""
 
 import json
-import time
-from types import SimpleNamespace
+from datetime import timedelta
 
 import anyio
 import pytest
 from anthropic import Anthropic, AsyncAnthropic
 from anthropic.tools import ToolError
 
-from kartoteka import AsyncClient, tokens
+from kartoteka import AsyncClient
+from kartoteka.memory_tool import MemoryTool
+from kartoteka_core.clock import now
+from kartoteka_core.tenancy import credentials
 from support.claude import KEY, blocks_of, reply, tool_use
 
 ASK = {
@@ -50,9 +52,8 @@ def named(tools):
 
 @pytest.fixture
 def later(monkeypatch):
-    """Moves the client's clock past the life of its token."""
-    clock = SimpleNamespace(time=lambda: time.time() + 2 * 86_400)
-    return lambda: monkeypatch.setattr(tokens, "time", clock)
+    """Moves the server's clock past the life of any token."""
+    return lambda: monkeypatch.setattr(credentials, "now", lambda: now() + timedelta(days=2))
 
 
 def test_claude_searches_and_reaches_only_its_own_person(converse, acme, handbook):
@@ -95,22 +96,37 @@ def test_groups_limit_what_the_model_finds(acme):
     assert (len(hits()), len(hits(groups=["hr"]))) == (0, 1)
 
 
-def test_tools_outlive_their_token(acme, monkeypatch):
-    monkeypatch.setattr(tokens, "TOOL_TOKEN_SECONDS", 1)
-    tools = named(acme.tools("anna"))
-    monkeypatch.undo()
-    time.sleep(1.1)
+def test_tools_outlive_their_token(acme, later):
+    recall = named(acme.tools("anna"))["recall"]
+    acme.remember("anna", "Works night shifts.")
+    later()
 
-    assert json.loads(tools["recall"].call({"query": "shifts"})) == {"results": []}
+    assert "night shifts" in recall.call({"query": "shifts"})
 
 
-def test_tools_do_not_bring_back_a_person_who_was_erased(acme, later):
-    remember = named(acme.tools("anna"))["remember"]
-    remember.call({"text": "Works night shifts."})
+@pytest.mark.parametrize("idle", [False, True])
+def test_tools_do_not_bring_back_a_person_who_was_erased(acme, later, idle):
+    note = {"command": "create", "path": "/memories/a.md", "file_text": "Prefers e-mail."}
+    calls = {
+        named(acme.tools("anna"))["remember"]: {"text": "Works."},
+        MemoryTool(acme, "anna"): note,
+    }
+    for tool, arguments in calls.items():
+        tool.call(arguments)
     acme.erase("anna")
-
-    for _ in range(2):
-        with pytest.raises(ToolError, match="unauthenticated"):
-            remember.call({"text": "Prefers e-mail."})
+    if idle:
         later()
+
+    for tool, arguments in calls.items():
+        with pytest.raises(ToolError, match="erased"):
+            tool.call(arguments)
     assert list(acme.find_people("anna")) == []
+
+
+def test_old_tools_do_not_reach_a_new_person_under_an_erased_identifier(acme):
+    recall = named(acme.tools("anna"))["recall"]
+    acme.erase("anna")
+    acme.remember("anna", "Works night shifts.")
+
+    with pytest.raises(ToolError, match="erased"):
+        recall.call({"query": "shifts"})

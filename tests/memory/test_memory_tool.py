@@ -176,7 +176,7 @@ def test_export_and_erasure_cover_the_files(acme, run):
     receipt = acme.request("POST", "/v1/erasures", json={"subject": "anna"})["receipt"]
 
     assert receipt["erased"]["memories"] == 1
-    assert NOTES not in run("view", path="/memories")
+    assert NOTES not in commands(acme)("view", path="/memories")
 
 
 def test_the_client_alone_does_not_load_the_anthropic_sdk():

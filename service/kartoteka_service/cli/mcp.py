@@ -36,12 +36,14 @@ def mcp(
 
     settings = load_settings()
     key = settings.key.get_secret_value() if settings.key else None
-    rights = {"subject": subject, "groups": group if key else group or []}
+    groups = group if key else group or []
+    token = None
 
     @contextmanager
     def as_the_model() -> Iterator["Client"]:
+        nonlocal token
         with connect(tenant, key=key, settings=settings) as client:
-            token = client.request("POST", "/v1/tokens", json=rights)["token"]
+            token = client.token(subject, groups, renews=token).token
             client.http.headers["Authorization"] = f"Bearer {token}"
             yield client
 
