@@ -20,6 +20,8 @@ class LibraryRow(TenantOwned):
     """Every audience that a document has had, one to a line."""
     embedder: Mapped[str]
     landmarks: Mapped[bytes]
+    departures: Mapped[str | None]
+    """A new id whenever a text leaves its path, or one that has left changes."""
 
 
 class CollectionRow(TenantOwned):
@@ -59,6 +61,8 @@ class DocumentRow(TenantOwned):
     source: Mapped[str | None]
     missing: Mapped[bool] = mapped_column(default=False)
     """The last sync of its source did not find its file."""
+    left_version_id: Mapped[str | None]
+    """A restricted version whose file now has another text, so it may have been renamed."""
     audience: Mapped[str]
     draft: Mapped[bool]
     valid_from: Mapped[datetime | None]

@@ -45,12 +45,12 @@ INVENTORY = {
         sealed="notes",
     ),
     "document_reviews": Columns("id erasure_id document_id places created_at"),
-    "libraries": Columns("revision audiences embedder landmarks"),
+    "libraries": Columns("revision audiences embedder landmarks departures"),
     "collections": Columns("name settings"),
     "documents": Columns(
         "id collection slug alias version_id version passages revision file_sha256 parser_version "
         "source missing audience draft valid_from valid_until review_by prune_id pruned_at "
-        "retrieved created_at updated_at",
+        "left_version_id retrieved created_at updated_at",
         editorial="path",
     ),
     "versions": Columns(
