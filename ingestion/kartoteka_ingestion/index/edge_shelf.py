@@ -19,6 +19,8 @@ from kartoteka_ingestion.index.shelf import Shelf, State
 from kartoteka_ingestion.store.vectors import Space
 
 MOST_OPEN = 64
+SMALL_SHARE = 1 / 8
+"""What a small index counts for. Opening one stops every thread, so more of them stay open."""
 REBUILT_BY = "rebuilt-by"
 
 log = logging.getLogger(__name__)
@@ -177,9 +179,12 @@ class EdgeShelf(Shelf):
             shutil.rmtree(folder, ignore_errors=True)
 
     def _make_room(self) -> None:
-        opened = [slot for slot in list(self._slots.values()) if slot.index]
-        for slot in sorted(opened, key=lambda slot: -slot.used_at)[MOST_OPEN - 1 :]:
-            if slot.writing.acquire(blocking=False):
+        taken = 1.0
+        for slot in sorted(self._slots.copy().values(), key=lambda slot: -slot.used_at):
+            if (index := slot.index) is None:
+                continue
+            taken += SMALL_SHARE if index.is_small else 1
+            if taken > MOST_OPEN and slot.writing.acquire(blocking=False):
                 try:
                     self._shut(slot)
                 finally:
