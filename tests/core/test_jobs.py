@@ -10,19 +10,24 @@ from kartoteka_core.schemas import Paging
 from kartoteka_core.settings import Settings
 from kartoteka_core.tenancy.principal import Permission, Principal
 from support.services import stores_for
+from support.site import wait_until
 
 
 @contextmanager
 def opened(folder, run):
     with closing(Core(Settings(data=folder, **stores_for(folder)))) as core:
         core.jobs.kinds["test"] = JobKind(run, Permission.WRITE_DOCUMENTS, attempts=2)
-        core.tenants.create("acme")
-        yield core, Principal.unlimited(core.tenants.by_name("acme"))
+        yield core, admin_of(core, "acme")
 
 
-def enqueue(core, admin):
+def enqueue(core, admin, kind="test"):
     with core.database.write(admin.tenant) as tx:
-        return core.jobs.enqueue(tx, "test").id
+        return core.jobs.enqueue(tx, kind).id
+
+
+def admin_of(core, name):
+    core.tenants.create(name)
+    return Principal.unlimited(core.tenants.by_name(name))
 
 
 def endless(started):
@@ -78,9 +83,49 @@ def test_only_its_own_tenant_can_cancel_a_job(tmp_path):
     with opened(tmp_path, endless(started)) as (core, admin):
         job_id = enqueue(core, admin)
         assert started.wait(30)
-        core.tenants.create("globex")
         with pytest.raises(NotFound):
-            core.jobs.cancel(Principal.unlimited(core.tenants.by_name("globex")), job_id)
+            core.jobs.cancel(admin_of(core, "globex"), job_id)
         core.jobs.cancel(admin, job_id)
     with opened(tmp_path, lambda work: None) as (core, admin):
         assert core.jobs.get(admin, job_id).status == "cancelled"
+
+
+def test_a_tenants_long_jobs_hold_up_no_other_tenant_and_no_other_kind(tmp_path):
+    go = threading.Event()
+
+    def run(work):
+        if work.tenant.name == "acme":
+            go.wait(30)
+
+    with opened(tmp_path, run) as (core, acme):
+        core.jobs.kinds["other"] = JobKind(lambda work: None, Permission.WRITE_DOCUMENTS)
+        globex, backlog = admin_of(core, "globex"), [enqueue(core, acme) for _ in range(5)]
+
+        theirs = core.jobs.wait(globex, enqueue(core, globex), 10)
+        other = core.jobs.wait(acme, enqueue(core, acme, "other"), 10)
+        waiting = [core.jobs.get(acme, job_id).status for job_id in backlog]
+        go.set()
+
+    assert (theirs.status, other.status) == ("completed", "completed")
+    assert waiting == ["running", *["queued"] * 4]
+
+
+def test_tenants_take_turns_whoever_enqueued_first(tmp_path):
+    begun, steps = [], threading.Semaphore(0)
+
+    def run(work):
+        begun.append(work.tenant.name)
+        steps.acquire(timeout=30)
+
+    with opened(tmp_path, run) as (core, _):
+        core.worker.takes_jobs = False
+        for admin in [admin_of(core, name) for name in "abcd" for _ in range(3)]:
+            enqueue(core, admin)
+        core.worker.takes_jobs = True
+        core.worker.start()
+        for count in (2, 3, 4):
+            wait_until(lambda count=count: len(begun) == count)
+            steps.release()
+        steps.release(12)
+
+    assert sorted(begun[:4]) == [*"abcd"]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Index
@@ -30,6 +31,7 @@ class Status(StrEnum):
 
 
 OPEN = (Status.QUEUED, Status.RUNNING)
+LONGEST_PAUSE_SECONDS = 0.5
 
 
 class JobRow(TenantOwned):
@@ -102,6 +104,7 @@ class JobKind:
     visible_with: Permission
     attempts: int = 5
     at_once: int = 1
+    """Of one tenant, in one process. There is as much room again, so no tenant takes it all."""
     cancellable: bool = True
 
 
@@ -110,6 +113,7 @@ class Jobs:
         self._database = database
         self.kinds: dict[str, JobKind] = {}
         self.on_enqueue: Callable[[], None] = lambda: None
+        self._awaited: WeakValueDictionary[str, threading.Event] = WeakValueDictionary()
 
     def enqueue(
         self,
@@ -149,10 +153,18 @@ class Jobs:
 
     def wait(self, principal: Principal, job_id: str, seconds: float) -> Job:
         """The job once it has ended, or as it is when the time is up."""
-        deadline = time.monotonic() + seconds
+        deadline, pause = time.monotonic() + seconds, 0.02
+        changed = self._awaited.setdefault(job_id, threading.Event())
         while (job := self.get(principal, job_id)).status in OPEN and time.monotonic() < deadline:
-            time.sleep(0.02)
+            # Another process's worker can't tell us, and asking often would slow the job down.
+            changed.wait(min(pause, deadline - time.monotonic()))
+            changed.clear()
+            pause = min(pause * 1.25, LONGEST_PAUSE_SECONDS)
         return job
+
+    def attempt_ended(self, job_id: str) -> None:
+        if changed := self._awaited.get(job_id):
+            changed.set()
 
     def page(self, principal: Principal, paging: Paging) -> Page[Job]:
         """The jobs that the principal may see, newest first."""

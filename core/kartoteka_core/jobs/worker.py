@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, func, select, update
 
 from kartoteka_core.clock import now
 from kartoteka_core.errors import KartotekaError, Unavailable
@@ -22,6 +22,13 @@ LEASE = timedelta(seconds=30)
 KEEP_FINISHED = timedelta(days=30)
 
 log = logging.getLogger(__name__)
+
+
+class _Line(NamedTuple):
+    """Jobs wait only behind those of the same kind and tenant."""
+
+    kind: str
+    tenant_id: str
 
 
 @dataclass
@@ -43,7 +50,8 @@ class Worker:
         self._wake, self.stopping = threading.Event(), threading.Event()
         self._dispatcher = threading.Thread(target=self._dispatch, name="jobs", daemon=True)
         self._starting = threading.Lock()
-        self._running: dict[str, tuple[str, threading.Thread]] = {}
+        self._running: dict[str, tuple[_Line, threading.Thread]] = {}
+        self._served: dict[_Line, float] = {}
         self._chores: list[_Chore] = []
         jobs.on_enqueue = self.start
         self.every(LEASE.total_seconds() / 4, self._renew_leases)
@@ -86,31 +94,54 @@ class Worker:
             self._wake.wait(0.5)
 
     def _start_due_jobs(self) -> None:
-        busy = Counter(kind for kind, _ in list(self._running.values()))
-        free = {name: kind.at_once - busy[name] for name, kind in self._jobs.kinds.items()}
         due = (JobRow.status.in_(OPEN), JobRow.due_at <= now(), JobRow.id.not_in([*self._running]))
+        line = (JobRow.kind, JobRow.tenant_id)
+        lines = select(*line, func.count()).where(*due).group_by(*line)
         with self._database.across_tenants() as session:
-            kinds = session.scalars(select(JobRow.kind).where(*due).distinct()).all()
-        for kind in kinds:
-            if free.get(kind, 0) <= 0:
-                continue
-            next_up = select(JobRow).where(*due, JobRow.kind == kind).order_by(JobRow.due_at)
-            with self._database.across_tenants(write=True) as session:
-                taken = next_up.limit(free[kind]).with_for_update(skip_locked=True)
-                rows = session.scalars(taken).all()
-                for row in rows:
-                    row.status, row.due_at = Status.RUNNING, now() + LEASE
-                    row.attempts += 1
+            found = session.execute(lines.order_by(func.min(JobRow.due_at)))
+            waiting = {_Line(kind, tenant_id): count for kind, tenant_id, count in found}
+        if not (shares := self._share_out(waiting)):
+            return
+        rows: list[JobRow] = []
+        with self._database.across_tenants(write=True) as session:
+            for (kind, tenant_id), count in shares.items():
+                own = select(JobRow).where(*due).filter_by(kind=kind, tenant_id=tenant_id)
+                next_up = own.order_by(JobRow.due_at).limit(count)
+                rows += session.scalars(next_up.with_for_update(skip_locked=True))
             for row in rows:
-                thread = threading.Thread(target=self._attempt, args=[row], daemon=True)
-                self._running[row.id] = (kind, thread)
-                thread.start()
+                row.status, row.due_at = Status.RUNNING, now() + LEASE
+                row.attempts += 1
+        for row in rows:
+            thread = threading.Thread(target=self._attempt, args=[row], daemon=True)
+            self._running[row.id] = (_Line(row.kind, row.tenant_id), thread)
+            thread.start()
+
+    def _share_out(self, waiting: dict[_Line, int]) -> Counter[_Line]:
+        """A free place goes to the tenant with the fewest, and then to the one served longest ago."""
+        held = Counter(line for line, _ in list(self._running.values()))
+        busy = Counter(line.kind for line in held.elements())
+        self._served = served = {line: self._served.get(line, 0.0) for line in waiting}
+        shares: Counter[_Line] = Counter()
+
+        def has_room(line: _Line) -> bool:
+            # A process of a newer version may have enqueued a kind that this one doesn't know.
+            most = kind.at_once if (kind := self._jobs.kinds.get(line.kind)) else 0
+            return shares[line] < waiting[line] and held[line] < most and busy[line.kind] < 2 * most
+
+        while ready := [line for line in waiting if has_room(line)]:
+            line = min(ready, key=lambda line: (held[line], served[line]))
+            shares[line] += 1
+            held[line] += 1
+            busy[line.kind] += 1
+            served[line] = time.monotonic()
+        return shares
 
     def _attempt(self, row: JobRow) -> None:
         try:
             _guarded(lambda: self._set(_leased(row), **self._outcome(row)))
         finally:
             del self._running[row.id]
+            self._jobs.attempt_ended(row.id)
             self._wake.set()
 
     def _outcome(self, row: JobRow) -> dict[str, Any]:
