@@ -1,29 +1,50 @@
 """The library's part in an erasure. Documents are nobody's own records, but they name people."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
+import msgspec
 from pydantic import BaseModel
+from sqlalchemy import bindparam
 
 from kartoteka_core.core import Core
 from kartoteka_core.errors import KartotekaError
-from kartoteka_core.people.stores import Mention, Person, PersonalStore
+from kartoteka_core.people.stores import Mention, Person, PersonalStore, leaves
 from kartoteka_core.people.subjects import Subject
-from kartoteka_core.storage.database import Transaction
+from kartoteka_core.storage.database import Transaction, Values, prepare
 from kartoteka_core.tenancy.principal import Principal, Tenant
-from kartoteka_ingestion.editing.uploads import data_of
+from kartoteka_ingestion.editing.pending import data_of
 from kartoteka_ingestion.index.shelf import Shelf
 from kartoteka_ingestion.parsed import ParsedDocument, Range
 from kartoteka_ingestion.parsing import parse
 from kartoteka_ingestion.sources import scan_archive
-from kartoteka_ingestion.store.catalog import Place, at_place, batches, versions_of, visible
-from kartoteka_ingestion.store.sealed import body_of, card_of
+from kartoteka_ingestion.store.catalog import Place, at_place, versions_of, visible
+from kartoteka_ingestion.store.sealed import Envelope
 from kartoteka_ingestion.store.tables import TABLES, DocumentRow, UploadRow, VersionRow
 
 EXCERPT_LENGTH = 500
+
+_PATH_SIGNS = str.maketrans("-_/.", "    ")
+# With a join, SQLite would start from the documents and sort them all again for each page.
+_VERSIONS = prepare(
+    VersionRow,
+    lambda rows: (
+        rows.where(VersionRow.id > bindparam("reached"))
+        .order_by(VersionRow.id)
+        .limit(100)
+        .selection(
+            VersionRow.id,
+            VersionRow.document_id,
+            VersionRow.number,
+            VersionRow.key,
+            VersionRow.card,
+            VersionRow.body,
+        )
+    ),
+)
 
 
 class NamingVersion(BaseModel):
@@ -47,9 +68,21 @@ class NamingDocument:
 
 class _Text(NamedTuple):
     document_id: str
-    version: int | None
     text: str
-    body: ParsedDocument | None = None
+    version: Values | None = None
+    """A row of `_VERSIONS`, unless the text is an upload's."""
+
+
+class _Wording(msgspec.Struct):
+    """The part of a stored `ParsedDocument` that is searched, which is far quicker to read."""
+
+    title: str
+    text: str
+    front_matter: dict[str, Any] = {}
+    broken_front_matter: str | None = None
+
+
+_decode_wording = msgspec.json.Decoder(_Wording).decode
 
 
 class DocumentStore(PersonalStore):
@@ -74,8 +107,8 @@ class DocumentStore(PersonalStore):
         A first name or surname alone is no mention here: a handbook is full of them.
         """
         found: dict[str, Mention] = {}
-        for document_id, _, text, _ in self._texts(tenant):
-            if document_id not in found and person.named_in(text):
+        for document_id, text, _ in self._naming(tenant, person):
+            if document_id not in found:
                 line = next(filter(person.named_in, text.splitlines()), "")
                 found[document_id] = Mention(
                     "document", document_id, None, line[:EXCERPT_LENGTH], certain=True
@@ -85,14 +118,13 @@ class DocumentStore(PersonalStore):
     def naming(self, tenant: Tenant, person: Person) -> list[NamingDocument]:
         """The same documents, each with the versions that name the person."""
         found: dict[str, NamingDocument] = {}
-        for document_id, version, text, body in self._texts(tenant):
-            if person.named_in(text):
-                document = found.setdefault(document_id, NamingDocument(document_id))
-                if version is None or body is None:
-                    document.pending = True
-                else:
-                    document.versions.append(_places(person, version, body))
-                    document.versions.sort(key=lambda one: one.version)
+        for document_id, _, version in self._naming(tenant, person):
+            document = found.setdefault(document_id, NamingDocument(document_id))
+            if version is None:
+                document.pending = True
+            else:
+                document.versions.append(_places(person, version))
+                document.versions.sort(key=lambda one: one.version)
         return list(found.values())
 
     @staticmethod
@@ -110,26 +142,27 @@ class DocumentStore(PersonalStore):
     def erase_tenant(self, tenant_id: str) -> None:
         self._shelf.discard(tenant_id)
 
-    def _texts(self, tenant: Tenant) -> Iterator[_Text]:
+    def _naming(self, tenant: Tenant, person: Person) -> Iterator[_Text]:
         # Uploads come first, so one that is indexed meanwhile is met among the versions.
-        yield from self._waiting(tenant)
-        with self._database.read(tenant) as tx:
-            ids = [row.id for row in tx.rows(VersionRow).values(VersionRow.id)]
-        for batch in batches(ids, 50):
+        for found in chain(self._waiting(tenant), self._sifted(tenant, person)):
+            if person.named_in(found.text):
+                yield found
+
+    def _sifted(self, tenant: Tenant, person: Person) -> Iterator[_Text]:
+        reached = ""
+        while True:
             with self._database.read(tenant) as tx:
-                rows = tx.rows(VersionRow).where(VersionRow.id.in_(batch))
-                joined = rows.join(DocumentRow, DocumentRow.id == VersionRow.document_id)
-                texts = [
-                    _Text(
-                        version.document_id,
-                        version.number,
-                        _all_of(path, body, card_of(version).model_dump()),
-                        body,
-                    )
-                    for path, version in joined.values(DocumentRow.path, VersionRow)
-                    for body in [body_of(version)]
-                ]
-            yield from texts
+                rows = tx.run(_VERSIONS, reached=reached)
+                theirs = DocumentRow.id.in_({row.document_id for row in rows})
+                places = tx.rows(DocumentRow).where(theirs).values(DocumentRow.id, DocumentRow.path)
+            if not rows:
+                return
+            paths = {place.id: place.path for place in places}
+            texts = [_text_of(row, paths[row.document_id]) for row in rows]
+            for position in person.sift(texts):
+                row = rows[position]
+                yield _Text(row.document_id, texts[position], row)
+            reached = rows[-1].id
 
     def _waiting(self, tenant: Tenant) -> Iterator[_Text]:
         with self._database.read(tenant) as tx:
@@ -142,30 +175,36 @@ class DocumentStore(PersonalStore):
                 data = data_of(upload)
                 found = upload.path and at_place(tx, Place(upload.collection, upload.path))
             for text in self._read(upload.path, data):
-                yield _Text(found.document.id if found else upload_id, None, text)
+                yield _Text(found.document.id if found else upload_id, text)
 
     def _read(self, path: str | None, data: bytes) -> Iterator[str]:
         """What can't be read is never indexed, and leaves when its job fails."""
         with suppress(KartotekaError):
             if path:
-                yield _all_of(path, parse(path, data), {})
+                yield _all_of(path, parse(path, data))
                 return
             for file in scan_archive(data, self._settings.max_file_bytes).files:
                 with suppress(KartotekaError):
                     yield from self._read(file.path, file.read())
 
 
-def _places(person: Person, version: int, body: ParsedDocument) -> NamingVersion:
+def _places(person: Person, version: Values) -> NamingVersion:
+    body = Envelope(version.key, version.id).body(version.body)
     naming = [one for one in body.passages if person.named_in(body.text[one.start : one.end])]
     return NamingVersion(
-        version=version,
+        version=version.number,
         lines=[one.lines for one in naming if one.lines],
         pages=sorted({one.pages for one in naming if one.pages}),
     )
 
 
-def _all_of(path: str, body: ParsedDocument, card: dict[str, Any]) -> str:
-    words_of_path = path.translate(str.maketrans("-_/.", "    "))
-    fields = json.dumps([body.front_matter, card], ensure_ascii=False, indent=0).replace("\\n", " ")
-    parts = [body.text, body.title, body.broken_front_matter or "", fields, path, words_of_path]
-    return "\n".join(parts)
+def _text_of(version: Values, path: str) -> str:
+    envelope = Envelope(version.key, version.id)
+    wording, card = _decode_wording(envelope.body_json(version.body)), envelope.card(version.card)
+    return _all_of(path, wording, *filter(None, vars(card).values()))
+
+
+def _all_of(path: str, body: ParsedDocument | _Wording, *card: object) -> str:
+    fields = leaves([body.front_matter, *card])
+    parts = [body.text, body.title, body.broken_front_matter or "", *fields, path]
+    return "\n|\n".join([*parts, path.translate(_PATH_SIGNS)])

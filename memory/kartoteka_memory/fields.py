@@ -1,12 +1,13 @@
 """Every piece of free text in a record, for whatever must look at or rewrite all of them."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
 
+from kartoteka_core.people.stores import leaves
 from kartoteka_core.tenancy.principal import Tenant
 from kartoteka_memory.dates import find_dates
 from kartoteka_memory.record import Days, Record, Statement, Support, wording_of
@@ -14,14 +15,17 @@ from kartoteka_memory.record import Days, Record, Statement, Support, wording_of
 Rewrite = Callable[[str], str]
 
 
-def texts_of(record: Record) -> list[str]:
+def texts_of(record: Record, *, roughly: bool = False) -> list[str]:
+    """`roughly` leaves metadata as JSON wherever its words read the same, which is quicker."""
     texts = [record.text, record.topic, record.resource]
     for statement in record.statements:
         texts += statement.session, statement.speaker, statement.source
-        texts += [support.quote for support in statement.evidence]
-        if statement.metadata:
-            texts += _leaves(json.loads(statement.metadata))
-    return [text for text in texts if text]
+        for support in statement.evidence:
+            texts.append(support.quote)
+        if metadata := statement.metadata:
+            as_it_is = roughly and "\\" not in metadata
+            texts += [metadata] if as_it_is else leaves(json.loads(metadata))
+    return list(filter(None, texts))
 
 
 def days_in(tenant: Tenant, text: str, said_at: datetime) -> tuple[Days, ...]:
@@ -63,16 +67,6 @@ def rewritten(tenant: Tenant, record: Record, rewrite: Rewrite, tag: Rewrite) ->
 def rewritten_label(label: str, rewrite: Rewrite, tag: Rewrite) -> str:
     changed = rewrite(label)
     return label if changed == label else f"{changed} #{tag(label)}"
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list):
-        for item in value:
-            yield from _leaves(item)
-    elif isinstance(value, str | int):
-        yield str(value)
 
 
 def _rewritten_json(value: Any, rewrite: Rewrite, name: str = "") -> Any:

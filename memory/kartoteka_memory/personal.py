@@ -52,13 +52,13 @@ class MemoryStore(PersonalStore):
 
     def mentions(self, tenant: Tenant, person: Person, but: str | None) -> list[Mention]:
         found: dict[str, tuple[str, str, bool]] = {}
-        for subject, record in scan(self._core, tenant, but):
-            texts = texts_of(record)
-            together = "\n".join(texts)
-            if person.hinted_in(together) or person.named_in(together):
+        for page in scan(self._core, tenant, but):
+            wholes = ["\n".join(texts_of(record, roughly=True)) for _, record in page]
+            for holder_id, record in map(page.__getitem__, person.sift(wholes)):
+                texts = texts_of(record)
                 named = next(filter(person.named_in, texts), None)
                 if text := named or next(filter(person.hinted_in, texts), None):
-                    found[record.id] = (subject.id, text, named is not None)
+                    found[record.id] = (holder_id, text, named is not None)
         with self._core.database.read(tenant) as tx:
             held = _held(tx)
         return [

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import chain
 
 from msgspec.structs import replace
 from sqlalchemy import true
@@ -78,9 +79,9 @@ class Review:
             return source in (None, statement.source) and request.key_id in (None, statement.key_id)
 
         found: defaultdict[str, set[str]] = defaultdict(set)
-        for subject, record in scan(self._core, tenant):
+        for subject_id, record in chain.from_iterable(scan(self._core, tenant)):
             if any(map(revoked, record.statements)):
-                found[subject.id].add(record.id)
+                found[subject_id].add(record.id)
         database = self._core.database
         with (database.read if request.dry_run else database.write)(tenant) as tx:
             outcome = Revoked(removed=0, weakened=0, quarantined=0)

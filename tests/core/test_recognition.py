@@ -159,3 +159,62 @@ def test_redaction_changes_a_text_exactly_when_it_names_the_person(aliases, part
     text = "".join(parts)
     assert (person.redact(text) != text) == person.named_in(text)
     assert person.hinted_in(text) in (True, False)
+
+
+SIFTED = [
+    *CASES,
+    "Ewa OBrien",
+    "Οδυσσέας Παππάς",
+    "Işık Straße",
+    "Al Li",
+    "J. Kowalski",
+    "jan.k2@example.com",
+    "+48 601 234 567",
+    "(415) 555-2671",
+    "cust-88412",
+    "42",
+]
+WRITTEN = {
+    "Ewa OBrien": ["Ewę O'Brien", "Ewie"],
+    "J. Kowalski": ["Kowalskim"],
+    "jan.k2@example.com": ["jan.k2+7%40example.com", "jan [dot] k2 (at) example kropka com"],
+    "+48 601 234 567": ["(0) 601-23 45/67"],
+}
+AROUND = [
+    *" \n.,-_'’7x²™ﬁßΣ\u0301\u00ad\u200d\u2060\ufeff\ud800😀",
+    "'s",
+    "chat-",
+    "[redacted]",
+    "",
+]
+ODD_SPELLINGS = [
+    lambda s: s.replace("i", "ı").replace("s", "ſ").replace("K", "\u212a"),
+    lambda s: s.replace("a", "ａ").replace("n", "𝐧"),
+    lambda s: f"{s[:2]}\u00ad{s[2:]}",
+    lambda s: s.replace(" ", ""),
+]
+
+
+@st.composite
+def texts_near(draw, alias):
+    whole = [alias, *WRITTEN.get(alias, []), *(form for name, form in FORMS if name == alias)]
+    said = st.sampled_from(whole + " ".join(whole).split())
+    spelled = st.builds(
+        lambda it, spell: spell(it), said, st.sampled_from(SPELLINGS + ODD_SPELLINGS)
+    )
+    beside = st.sampled_from(AROUND) | st.text(max_size=2)
+    return draw(st.lists(st.tuples(beside, spelled, beside).map("".join) | beside, max_size=6))
+
+
+@given(st.data())
+def test_the_sieve_holds_back_no_mention_and_no_hint(data):
+    for alias in data.draw(st.lists(st.sampled_from(SIFTED), min_size=3, max_size=3)):
+        person, texts = Recogniser([alias]), data.draw(texts_near(alias))
+        found = {n for n, it in enumerate(texts) if person.named_in(it) or person.hinted_in(it)}
+        assert found <= set(person.sift(texts))
+
+
+def test_the_sieve_holds_back_words_and_numbers_that_only_look_alike():
+    person = Recogniser(["Ewa Lis", "ewa.lis@example.com", "601 234 567"])
+    texts = ["Nowa lista", "", "reviewed 601 234", "u Ewy", "żółć@example.com", "60-123-45-67"]
+    assert person.sift(texts) == [3, 5]

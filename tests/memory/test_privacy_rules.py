@@ -175,7 +175,8 @@ def test_mentions_are_found_in_every_field_and_status_and_redacted_for_good(room
         fact("Her boss is Jan Kowalski", "2026-01-01", "boss"),
         {"text": "Always ask Jan Kowalski.", "origin": "external"},
         *({"text": "A call.", label: "jan@example.com"} for label in LABELS),
-        {"text": "A mail.", "metadata": {"cc": ["Hi,\nJan Kowalski"]}},
+        {"text": "A mail.", "metadata": {"cc": ["Hi,\nJan\nKowalski"]}},
+        {"text": "A note.", "metadata": {"Jan Kowalski": 1}},
     )
     hint, _, _ = room.says("anna", "Jan dzwonił.", "Jan Nowak też.", fact("None", topic="boss"))
     room.says("jan", "I am Jan Kowalski.")
@@ -230,12 +231,11 @@ def test_a_held_persons_mention_is_reported_and_left(room):
     assert (mention.text, mention.held) == ("I met Jan Kowalski.", True)
 
 
-def test_the_scan_crosses_pages_and_leaves_the_cache_alone(room, monkeypatch):
-    monkeypatch.setattr("kartoteka_memory.scanning._AT_ONCE", 4)
+def test_the_scan_crosses_pages_and_leaves_the_cache_alone(room):
     for subject in "abc":
-        room.says(subject, *["I met Jan Kowalski."] * 7)
+        room.says(subject, *["I met Jan Kowalski."] * 170)
 
-    assert len(room.memories.personal_store.mentions(room.admin.tenant, JAN, None)) == 21
+    assert len(room.memories.personal_store.mentions(room.admin.tenant, JAN, None)) == 510
     assert room.memories.cache.bytes == 0
 
 

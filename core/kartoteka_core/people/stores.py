@@ -1,6 +1,7 @@
 """What a store of personal data must do. Each room implements it; the service runs them in turn."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -12,8 +13,19 @@ from kartoteka_core.tenancy.principal import Tenant
 REDACTED = "[redacted]"
 
 
+def leaves(value: Any) -> list[str]:
+    """The keys, strings and whole numbers in a JSON value, any of which may name someone."""
+    if isinstance(value, (str, int)):
+        return [str(value)]
+    items = [*value, *value.values()] if isinstance(value, dict) else value
+    return [leaf for item in items for leaf in leaves(item)] if isinstance(items, list) else []
+
+
 class Person(Protocol):
     """Recognises one person in text."""
+
+    def sift(self, texts: Sequence[str]) -> list[int]:
+        """The positions of those that may name or hint at them. Far quicker than asking of each."""
 
     def named_in(self, text: str) -> bool:
         """By full name, e-mail address, phone number or identifier."""

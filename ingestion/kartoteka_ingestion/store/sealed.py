@@ -6,6 +6,7 @@ page's worth of padding: it has one copy on disk, and what else survives can't b
 """
 
 import zlib
+from datetime import datetime
 from typing import Self
 
 from pydantic import BaseModel, TypeAdapter
@@ -60,10 +61,19 @@ class Stated(BaseModel):
     """The name that a site generator gives the page in place of its file's."""
 
 
+class Setting(BaseModel):
+    """When an option was set by hand, and the groups of who set it. None stands for all."""
+
+    at: datetime
+    groups: frozenset[str] | None
+
+
 class Origin(BaseModel):
     """All that a document's card, audience and dates are worked out from."""
 
     options: DocumentOptions = DocumentOptions()
+    by_hand: dict[str, Setting] = {}
+    """An upload that was sent earlier leaves these options alone."""
     stated: Stated = Stated()
     carried: Gates = []
     """Restrictions that came with it from another path."""
@@ -110,7 +120,10 @@ class Envelope:
         return Excerpt.model_validate_json(self._seal.open(sealed, "Excerpt"))
 
     def body(self, sealed: bytes) -> ParsedDocument:
-        return _BODY.validate_json(zlib.decompress(self._seal.open(sealed, "Body")))
+        return _BODY.validate_json(self.body_json(sealed))
+
+    def body_json(self, sealed: bytes) -> bytes:
+        return zlib.decompress(self._seal.open(sealed, "Body"))
 
 
 def card_of(version: VersionRow) -> Card:

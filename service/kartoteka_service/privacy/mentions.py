@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from kartoteka_core.core import Core
 from kartoteka_core.errors import Conflict, NotFound
 from kartoteka_core.people.recognition import Recogniser
+from kartoteka_core.people.recognition.sieve import Sieve
 from kartoteka_core.people.stores import REDACTED, Mention, Person, PersonalStore
 from kartoteka_core.schemas import Name, Request
 from kartoteka_core.tenancy.principal import Permission, Principal, Tenant
@@ -118,6 +119,10 @@ class _Words:
         choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
         self._pattern = re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
         re.purge()
+        self._sieve = Sieve((), words)
+
+    def sift(self, texts: Sequence[str]) -> list[int]:
+        return self._sieve.sift(texts)
 
     def named_in(self, text: str) -> bool:
         return bool(self._pattern.search(text))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,8 +14,11 @@ from kartoteka_service.privacy.people import Known
 
 _CAPITALISED = r"[A-ZĄĆĘŁŃÓŚŹŻÀ-Þ][a-ząćęłńóśźżß-ÿ]+"
 NAME = re.compile(rf"\b{_CAPITALISED}(?:[ -]{_CAPITALISED}){{1,3}}\b")
-PHONE = re.compile(r"(?<![\w/-])(?:\+\d{1,3}[ -]?)?\(?\d{2,3}\)?(?:[ -]?\d{2,4}){2,3}(?![\w/-])")
+PHONE = re.compile(
+    r"(?=[\d(+])(?<![\w/-])(?:\+\d{1,3}[ -]?)?\(?\d{2,3}\)?(?:[ -]?\d{2,4}){2,3}(?![\w/-])"
+)
 WORD, WORD_START = re.compile(r"[^\W_]+"), re.compile(r"\b\w{3}")
+_NOT_DIGITS = bytes(range(256)).translate(None, b"0123456789")
 
 
 class ThirdParty(BaseModel):
@@ -30,12 +33,15 @@ def third_parties(
     records: dict[str, Any], own: Known, everyone: Sequence[Known]
 ) -> list[ThirdParty]:
     person = Recogniser(own.names)
-    texts: defaultdict[str, str] = defaultdict(str)
-    for record, text in _texts(records, None):
-        texts[record] += person.redact(text) + "\n"
-    whole = fold("".join(texts.values()))
-    starts, words = set(WORD_START.findall(whole)), set(WORD.findall(whole))
-    digits = re.sub(r"\D", "", whole)
+    pieces: defaultdict[str, list[str]] = defaultdict(list)
+    _gather(records, None, pieces)
+    texts = {record: "\n".join(own) for record, own in pieces.items()}
+    for record in map(list(texts).__getitem__, person.sift(list(texts.values()))):
+        texts[record] = "\n".join(map(person.redact, pieces[record]))
+    whole = "\n".join(texts.values())
+    vocabulary = fold(" ".join(set(whole.split())))
+    starts, words = set(WORD_START.findall(vocabulary)), set(WORD.findall(vocabulary))
+    digits = whole.encode(errors="ignore").translate(None, _NOT_DIGITS).decode()
 
     def may_be_there(name: str) -> bool:
         # Addresses and identifiers often share their beginnings, but they don't inflect.
@@ -58,7 +64,7 @@ def third_parties(
     listed = []
     for record, text in texts.items():
         phones = [number for number in PHONE.findall(text) if sum(map(str.isdigit, number)) >= 9]
-        found = [*NAME.findall(text), *(match[0] for match in ADDRESS.finditer(text)), *phones]
+        found = [*NAME.findall(text), *(ADDRESS.findall(text) if "@" in text else []), *phones]
         if (known := others.named_in(text)) or found:
             listed.append(
                 ThirdParty(record=record, found=list(dict.fromkeys(found)), names_a_subject=known)
@@ -66,13 +72,13 @@ def third_parties(
     return listed
 
 
-def _texts(value: Any, record: str | None) -> Iterator[tuple[str, str]]:
-    """Every string in the records, under the id of the outermost record that holds it."""
+def _gather(value: Any, record: str | None, pieces: defaultdict[str, list[str]]) -> None:
+    """Put every string under the id of the outermost record that holds it."""
     if isinstance(value, dict):
-        for inner in value.values():
-            yield from _texts(inner, record or value.get("id"))
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _texts(inner, record)
-    elif isinstance(value, str) and record:
-        yield record, value
+        record, value = record or value.get("id"), list(value.values())
+    if isinstance(value, list):
+        for inner in filter(None, value):
+            if not isinstance(inner, str):
+                _gather(inner, record, pieces)
+            elif record:
+                pieces[record].append(inner)

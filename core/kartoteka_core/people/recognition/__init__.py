@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from kartoteka_core.people.recognition import contacts
 from kartoteka_core.people.recognition.names import FullName, OneName, Span, Words
+from kartoteka_core.people.recognition.sieve import Sieve
 from kartoteka_core.people.stores import REDACTED
 from kartoteka_core.text.analysis import fold
 
@@ -15,7 +17,7 @@ class Recogniser:
     def __init__(self, names: Sequence[str]) -> None:
         self.full_names: list[str] = []
         self._full: list[FullName] = []
-        self._single: list[OneName] = []
+        self._names: list[FullName | OneName] = []
         self._contacts: list[contacts.Written] = []
         self._identifiers: dict[str, contacts.Written] = {}
         self._doubtful: list[contacts.Written] = []
@@ -37,12 +39,23 @@ class Recogniser:
         elif full := FullName.parse(name):
             self.full_names.append(name)
             self._full.append(full)
+            self._names.append(full)
         elif contacts.is_distinctive(name):
             self._identifiers[name.casefold()] = contacts.identifier(name)
         elif single := OneName.parse(name):
-            self._single.append(single)
+            self._names.append(single)
         elif any(map(str.isalnum, name)):
             self._doubtful.append(contacts.identifier(name))
+
+    @cached_property
+    def _sieve(self) -> Sieve:
+        return Sieve(
+            (word for name in self._names for word in name.words),
+            (written.phrase for written in (*self._certain, *self._doubtful)),
+        )
+
+    def sift(self, texts: Sequence[str]) -> list[int]:
+        return self._sieve.sift(texts)
 
     def named_in(self, text: str) -> bool:
         return bool(self._spans(text))
@@ -50,8 +63,7 @@ class Recogniser:
     def hinted_in(self, text: str) -> bool:
         """Whether something that may be the person would be left after `redact`."""
         folded = fold(text)
-        known: list[FullName | OneName] = [*self._full, *self._single]
-        names = [name for name in known if name.may_be_hinted(folded)]
+        names = [name for name in self._names if name.may_be_hinted(folded)]
         doubtful = [written for written in self._doubtful if written.may_be_in(folded)]
         if not names and not doubtful:
             return False

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from kartoteka_core.people.recognition.names import Span
 from kartoteka_core.text.analysis import fold
@@ -27,19 +28,21 @@ _BETWEEN_DIGITS = r"[\s().\-‐‑–/]{0,3}"
 @dataclass(frozen=True)
 class Written:
     pattern: re.Pattern[str]
-    clue: str
-    """Folded text without this can't match, and is spared the pattern."""
+    phrase: str
+    """Each of its words and numbers is in every match."""
+
+    @cached_property
+    def _clue(self) -> str:
+        if self.phrase.isdigit():
+            return self.phrase[-1]
+        return max(re.findall(r"[^\W_]+", fold(self.phrase)), key=len, default="")
 
     def may_be_in(self, folded: str) -> bool:
-        return self.clue in folded
+        return self._clue in folded
 
     def spans(self, text: str) -> list[Span]:
         # A pattern's `other` group takes what looks like a match and is someone else's.
         return [m.span() for m in self.pattern.finditer(text) if m.lastgroup != "other"]
-
-
-def _clue(text: str) -> str:
-    return max(re.findall(r"[^\W_]+", fold(text)), key=len, default="")
 
 
 def addresses(name: str) -> list[Written]:
@@ -48,14 +51,14 @@ def addresses(name: str) -> list[Written]:
         local, domain = (_DOT.join(map(re.escape, p.split("."))) for p in address.split("@"))
         pattern = rf"(?<![^\W_])(?<!\w[._+-]){local}(?:\+[\w.-]{{1,64}})?{_AT}{domain}"
         pattern += r"(?![^\W_]|-[\w-]{1,63}\.[a-z]|\.(?-i:[a-z]{2,3})\b)"
-        found.append(Written(re.compile(pattern, re.IGNORECASE), _clue(address.split("@")[0])))
+        found.append(Written(re.compile(pattern, re.IGNORECASE), address))
     return found
 
 
 def prefixed(address: str) -> Written:
     """`chat-jan@example.com` may be a label made of the address, or someone else's address."""
     pattern = rf"(?<=\w[-_]){re.escape(address)}(?![^\W_])"
-    return Written(re.compile(pattern, re.IGNORECASE), fold(address))
+    return Written(re.compile(pattern, re.IGNORECASE), address)
 
 
 def phone(name: str) -> Written | None:
@@ -85,7 +88,7 @@ def phone(name: str) -> Written | None:
         rf"(?=[0-9(+])(?<![0-9])(?:(?:{prefix}{gap})?{national}"
         rf"|(?P<other>\+[0-9]{{1,3}}{gap}{national}))"
     )
-    return Written(re.compile(pattern), digits[-1])
+    return Written(re.compile(pattern), digits)
 
 
 def is_distinctive(name: str) -> bool:
@@ -98,4 +101,4 @@ def is_distinctive(name: str) -> bool:
 
 def identifier(name: str) -> Written:
     pattern = rf"(?<![^\W_]){re.escape(name)}(?![^\W_]|[-_.][0-9])"
-    return Written(re.compile(pattern, re.IGNORECASE), _clue(name))
+    return Written(re.compile(pattern, re.IGNORECASE), name)

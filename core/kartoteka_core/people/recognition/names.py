@@ -11,7 +11,8 @@ from kartoteka_core.text.analysis import fold
 
 Span = tuple[int, int]
 
-_LETTERS = r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f\u00ad\u200b-\u200d])*+"
+_LETTER = r"[^\W\d_⁰¹²³⁴-⁹]"  # A footnote's mark is no part of a name.
+_LETTERS = rf"{_LETTER}(?:{_LETTER}++|[\u0300-\u036f\u00ad\u200b-\u200d])*+"
 _POLISH_ENDING = r"['’](?:a|u|e|owi|i?em|ie|ego|emu|m)\b"
 # O'Brien is one word and Mike'a is Mike, while the 's of Smith's stays outside.
 _WORD = re.compile(
@@ -32,7 +33,9 @@ class Words:
     def __init__(self, text: str) -> None:
         self._text, self._has_capitals = text, not text.islower()
         self._found = list(_WORD.finditer(text))
-        self.keys = [fold(word[1]).replace("'", "").replace("’", "") for word in self._found]
+        # Folded in one call, which is several times quicker than word by word.
+        folded = fold("\n".join([word[1] for word in self._found]))
+        self.keys = folded.replace("'", "").replace("’", "").split("\n") if self._found else []
 
     def key(self, position: int) -> str:
         return self.keys[position] if 0 <= position < len(self.keys) else ""
@@ -72,6 +75,7 @@ class _Part:
     def __init__(self, written: str, *, woman: bool) -> None:
         self.plain = Words(written).keys
         self.forms = [forms(word, woman=woman) for word in self.plain]
+        self.words = frozenset().union(*self.forms)
         # After an apostrophe, since the text may have either kind.
         self.stems = [commonprefix(list(f))["'" in written or "’" in written :] for f in self.forms]
 
@@ -87,7 +91,7 @@ class _Part:
     def alone(self, words: Words) -> Iterator[int]:
         """Where any of its words stands. Short forms in lower case are mostly ordinary words."""
         for position, key in enumerate(words.keys):
-            ours = len(key) > 1 and any(key in known for known in self.forms)
+            ours = key in self.words and len(key) > 1
             if ours and (words.capitalised(position) or len(key) > 4 or key in self.plain):
                 yield position
 
@@ -106,6 +110,7 @@ class OneName:
 
     def __init__(self, word: str) -> None:
         self._part = _Part(word, woman=False)
+        self.words = self._part.words
 
     @classmethod
     def parse(cls, name: str) -> Self | None:
@@ -127,7 +132,7 @@ class FullName:
             woman = last.endswith("a") or woman and first in given_names.COMMON
         self._given = _Part(given, woman=woman)
         self._surname = _Part(surname, woman=woman)
-        self._middle = frozenset().union(*_Part(" ".join(middle), woman=False).forms)
+        self._middle = _Part(" ".join(middle), woman=False).words
         self._has_middle_name = any(word[0].isupper() for word in middle)
         twin = first in given_names.WITH_A_FEMININE_TWIN and not is_adjective(last)
         self._twin: frozenset[str] = frozenset()
@@ -138,6 +143,8 @@ class FullName:
             self._twin = frozenset().union(*(forms(form, woman=True) for form in genitives))
         plain = "".join(self._given.plain), "".join(self._surname.plain)
         self._run_together = {"".join(plain), "".join(reversed(plain))}
+        self.words = self._given.words | self._surname.words | self._run_together
+        """Every mention or hint has one of them."""
 
     @classmethod
     def parse(cls, name: str) -> Self | None:
@@ -161,6 +168,8 @@ class FullName:
 
     def spans(self, words: Words) -> Iterator[Span]:
         for start, key in enumerate(words.keys):
+            if key not in self.words:
+                continue
             if key in self._run_together:
                 yield words.span(start, start + 1)
             end = self._given_first(words, start) or self._surname_first(words, start)
