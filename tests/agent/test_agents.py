@@ -42,6 +42,20 @@ def test_a_run_keeps_its_version_and_a_rollback_is_one_call(office, claude):
     assert [agent["version"] for agent in versions] == [3, 2, 1]
 
 
+def test_a_second_rollback_goes_further_back(office):
+    def roll_back():
+        return office.admin.request("POST", "/v1/agents/desk/rollback")["config"]["prompt"]
+
+    for prompt in ("First.", "Second.", "Bad."):
+        office.configure(name="desk", prompt=prompt)
+    assert roll_back() == "Second."
+    office.configure(name="desk", prompt="Worse.")
+
+    assert [roll_back(), roll_back()] == ["Second.", "First."]
+    with pytest.raises(KartotekaError, match="no version as early"):
+        roll_back()
+
+
 def test_the_default_agent_rolls_back_to_the_built_in_one(office):
     office.configure()
 

@@ -140,10 +140,13 @@ class Agents:
         """The earlier configuration becomes the newest version, so no run's version changes."""
         principal.require(Permission.ADMINISTER)
         with self._core.database.write(principal.tenant) as tx:
-            version = find(tx, name).version - 1 if request.version is None else request.version
+            version = request.version
+            if version is None:  # A second rollback goes further back, and not to what was left.
+                version = _origin(tx, name, find(tx, name).version) - 1
             if version < (name != DEFAULT_AGENT):
                 raise BadParameter("version: this agent has no version as early as that.")
-            return self._add(tx, principal, name, find(tx, name, version).config)
+            config = find(tx, name, version).config
+            return self._add(tx, principal, name, config, _origin(tx, name, version))
 
     def kill_switch(self, principal: Principal) -> KillSwitch:
         principal.require(Permission.ADMINISTER)
@@ -162,11 +165,20 @@ class Agents:
             self._core.ledger.decide(tx, [decision])
         return switch
 
-    def _add(self, tx: Transaction, principal: Principal, name: str, config: AgentConfig) -> Agent:
+    def _add(
+        self,
+        tx: Transaction,
+        principal: Principal,
+        name: str,
+        config: AgentConfig,
+        restored_from: int | None = None,
+    ) -> Agent:
         last, text = _versions(tx, name).first(), config.model_dump_json()
         if last is None or last.config != text:
             version = last.version + 1 if last else 1
-            tx.add(AgentVersionRow(name=name, version=version, config=text, created_at=now()))
+            row = AgentVersionRow(name=name, version=version, config=text, created_at=now())
+            row.restored_from = restored_from
+            tx.add(row)
             self._core.audit.change(tx, principal, "agent.save", target=name, count=version)
         return find(tx, name)
 
@@ -193,6 +205,11 @@ def is_stopped(tx: Transaction, name: str) -> bool:
 def _versions(tx: Transaction, name: str) -> TenantRows[AgentVersionRow]:
     named = tx.rows(AgentVersionRow).where(AgentVersionRow.name == name)
     return named.order_by(AgentVersionRow.version.desc())
+
+
+def _origin(tx: Transaction, name: str, version: int) -> int:
+    row = _versions(tx, name).where(AgentVersionRow.version == version).first()
+    return version if row is None or row.restored_from is None else row.restored_from
 
 
 def _apply_switches(tx: Transaction, decisions: Sequence[Decision]) -> None:

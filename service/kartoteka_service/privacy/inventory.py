@@ -64,7 +64,7 @@ INVENTORY = {
     "uploads": Columns(
         "id job_id collection author pending withdrawn created_at key", editorial="path note data"
     ),
-    "agent_versions": Columns("name version config created_at"),
+    "agent_versions": Columns("name version config restored_from created_at"),
     "console_sessions": Columns("id credential expires_at"),
     "kill_switches": Columns("agent"),
     "runs": Columns(

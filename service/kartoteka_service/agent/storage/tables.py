@@ -15,6 +15,8 @@ class AgentVersionRow(TenantOwned):
     name: Mapped[str]
     version: Mapped[int]
     config: Mapped[str]
+    restored_from: Mapped[int | None]
+    """After a rollback, the version that first had this configuration."""
     created_at: Mapped[datetime]
 
 
