@@ -39,10 +39,18 @@ LEAST_FREE_BYTES = 64 * 2**20
 """Edge writes through memory maps, so a full disk would kill the process and raise nothing."""
 POINTS_AT_ONCE = 200
 """Edge holds the GIL for the whole of a call."""
+FEW_POINTS = 250
+"""Up to here a shard has no payload indexes, which are 4/5 of its load time and 9/10 of its memory."""
 NARROW_SHARE = 0.6
 MOST_SCANNED = 40_000
 """A narrow filter cuts the graph into islands, and half of the best points can be missed. So what
 it leaves is scanned, or beyond this many points searched with ACORN, which steps over the gaps."""
+
+_FIELDS = {
+    "labels": q.PayloadSchemaType.Keyword,
+    "from": q.PayloadSchemaType.Integer,
+    "until": q.PayloadSchemaType.Integer,
+}
 
 
 class EdgeIndex:
@@ -50,6 +58,7 @@ class EdgeIndex:
         self._shard: q.EdgeShard | None = shard
         self.folder, self.space = folder, space
         self.position = self.churn = 0
+        self.is_small = len(shard.info().payload_schema) < len(_FIELDS)
         self._flushed: int | None = None
         self._lock = threading.Lock()
 
@@ -57,14 +66,7 @@ class EdgeIndex:
     def create(cls, folder: Path, space: str, dimensions: int) -> Self:
         _require_room(next(filter(Path.exists, folder.parents)))
         folder.mkdir(mode=0o700, parents=True)
-        shard = q.EdgeShard.create(str(folder), _config(dimensions))
-        for name, schema in (
-            ("labels", q.PayloadSchemaType.Keyword),
-            ("from", q.PayloadSchemaType.Integer),
-            ("until", q.PayloadSchemaType.Integer),
-        ):
-            shard.update(q.UpdateOperation.create_field_index(name, schema))
-        return cls(shard, folder, space)
+        return cls(q.EdgeShard.create(str(folder), _config(dimensions)), folder, space)
 
     @classmethod
     def load(cls, folder: Path, space: str) -> Self:
@@ -89,6 +91,10 @@ class EdgeIndex:
         with self._lock:
             shard = self._open()
             _require_room(self.folder)
+            if self.is_small and shard.info().points_count + len(points) > FEW_POINTS:
+                for name, schema in _FIELDS.items():
+                    shard.update(q.UpdateOperation.create_field_index(name, schema))
+                self.is_small = False
             for start in range(0, len(points), POINTS_AT_ONCE):
                 batch = points[start : start + POINTS_AT_ONCE]
                 shard.update(q.UpdateOperation.upsert_points(batch))
