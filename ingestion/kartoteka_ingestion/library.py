@@ -6,9 +6,11 @@ from kartoteka_core.core import Core
 from kartoteka_core.errors import Unavailable
 from kartoteka_ingestion.editing.collections import Collections
 from kartoteka_ingestion.editing.deletion import Deletion
+from kartoteka_ingestion.editing.departed import forget_departed
 from kartoteka_ingestion.editing.documents import Documents
 from kartoteka_ingestion.editing.history import History
 from kartoteka_ingestion.editing.ingest import Ingest
+from kartoteka_ingestion.editing.overtaking import Archives
 from kartoteka_ingestion.editing.planning import Planning
 from kartoteka_ingestion.editing.prunes import Prunes
 from kartoteka_ingestion.editing.uploads import Uploads
@@ -40,14 +42,17 @@ class Library:
         self.usage = Usage(core.database)
         self.search = Search(core, shelf, vectors, self.usage)
         self.references = References(core)
-        self.ingest = Ingest(core, shelf, vectors)
+        archives = Archives(core.settings.max_file_bytes)
+        self.ingest = Ingest(core, shelf, vectors, archives)
         self.documents = Documents(core, shelf, vectors)
-        self.history = History(core, shelf, vectors)
+        self.history = History(core, shelf, vectors, archives)
         self.deletion = Deletion(core, shelf, self.rebuilds)
         self.collections = Collections(core, shelf)
         self.planning = Planning(core, shelf)
         self.prunes = Prunes(core, shelf, self.deletion)
-        self.uploads = Uploads(core, self.ingest, self.planning, self.prunes, self.collections)
+        self.uploads = Uploads(
+            core, self.ingest, self.planning, self.prunes, self.collections, archives
+        )
         self.evaluations = Evaluations(core, self.search)
         self.reports = Reports(core, self.usage)
         self.personal_store = DocumentStore(core, shelf)
@@ -55,6 +60,7 @@ class Library:
         core.worker.every(FLUSH_SECONDS, shelf.flush)
         core.worker.every(FLUSH_SECONDS, self.usage.flush)
         core.worker.every(60, self.uploads.sweep)
+        core.worker.every(60, forget_departed)
         core.worker.every(3600, self.prunes.expire)
 
     def warm_up(self) -> None:

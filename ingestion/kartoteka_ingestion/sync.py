@@ -4,8 +4,8 @@ The command line runs it against the API, and an archive's job against the libra
 """
 
 import hashlib
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -132,13 +132,19 @@ class Sync:
             )
             return self.destination.put(listed.path, file.read(), upload)
 
+        def in_two_waves() -> Iterator[tuple[str, Future[Stored]]]:
+            """Changed files first: they show which texts have left, and which were only edited."""
+            new = set(plan.new)
+            for is_new in (False, True):
+                wave = {file: one for file, one in files.items() if (one.path in new) == is_new}
+                sent = {pool.submit(send, file, one): one.path for file, one in wave.items()}
+                yield from ((sent[future], future) for future in as_completed(sent))
+
         moved, outages = {move.new for move in plan.moved}, 0
         self.progress(0, len(files))
         pool = ThreadPoolExecutor(UPLOADS_AT_ONCE)
         try:
-            sent = {pool.submit(send, file, one): one.path for file, one in files.items()}
-            for done, future in enumerate(as_completed(sent), 1):
-                path = sent[future]
+            for done, (path, future) in enumerate(in_two_waves(), 1):
                 try:
                     count(report, path, future.result(), is_counted=path in moved)
                     outages = 0

@@ -1,5 +1,7 @@
 """An editor's or an agent's view of one collection, through the API."""
 
+import io
+import zipfile
 from urllib.parse import quote
 
 import pytest
@@ -43,6 +45,14 @@ class Desk:
 
     def put_later(self, path, text, **options):
         return self.put(path, text, {"Prefer": "respond-async"}, **options)
+
+    def send_archive(self, files, **options):
+        data = io.BytesIO()
+        with zipfile.ZipFile(data, "w") as archive:
+            for path, text in files.items():
+                archive.writestr(path, text)
+        address = self.at("archives", "wiki")
+        return self.client.request("PUT", address, content=data.getvalue(), params=options)
 
     def finished(self, job):
         def ended():

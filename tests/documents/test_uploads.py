@@ -1,6 +1,4 @@
 import hashlib
-import io
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -245,24 +243,11 @@ def test_a_cancelled_job_indexes_nothing_and_its_file_is_dropped(desk, site, slo
     assert desk.paths() == []
 
 
-def zipped(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for path, text in files.items():
-            archive.writestr(path, text)
-    return buffer.getvalue()
-
-
-def send_archive(desk, files, **options):
-    address = desk.at("archives", "wiki")
-    return desk.client.request("PUT", address, content=zipped(files), params=options)
-
-
 def test_an_archive_is_synced_by_a_job_with_an_error_for_each_bad_file(desk):
     files = {"refunds.md": REFUNDS, "parking.md": PARKING, "bad.docx": "no", "empty.md": " "}
 
-    job = desk.finished(send_archive(desk, files))
-    again = desk.finished(send_archive(desk, {"refunds.md": REFUNDS}, prune=True))
+    job = desk.finished(desk.send_archive(files))
+    again = desk.finished(desk.send_archive({"refunds.md": REFUNDS}, prune=True))
 
     report = desk.client.request("GET", f"/v1/jobs/{job['id']}/report")
     assert (job["done"], job["total"], job["result"]["created"]) == (4, 4, 2)
@@ -271,8 +256,8 @@ def test_an_archive_is_synced_by_a_job_with_an_error_for_each_bad_file(desk):
 
 
 def test_an_archive_does_not_bring_back_what_was_deleted_after_it_came(desk, slow_parser):
-    desk.finished(send_archive(desk, {"a.md": PARKING, "b.md": REFUNDS}))
-    job = send_archive(desk, {"a.md": SALARIES + "SLOW", "b.md": REFUNDS})
+    desk.finished(desk.send_archive({"a.md": PARKING, "b.md": REFUNDS}))
+    job = desk.send_archive({"a.md": SALARIES + "SLOW", "b.md": REFUNDS})
     assert slow_parser.reached.wait(60)
 
     desk.delete("a.md")

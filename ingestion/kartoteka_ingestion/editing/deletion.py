@@ -8,6 +8,7 @@ from kartoteka_core.ledger import Decision
 from kartoteka_core.storage.database import Transaction
 from kartoteka_core.tenancy.principal import Permission, Principal
 from kartoteka_core.text import analysis
+from kartoteka_ingestion.editing.departed import forget_departed
 from kartoteka_ingestion.editing.pending import withdraw
 from kartoteka_ingestion.index.rebuilds import Rebuilds
 from kartoteka_ingestion.index.shelf import Shelf
@@ -92,3 +93,4 @@ class Deletion:
         self._rebuilds.after_deletion(tx)
         tx.after_commit(self._core.database.scrub)
         tx.after_commit(analysis.clear_cache)
+        tx.after_commit(forget_departed)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from kartoteka_core.clock import now
 from kartoteka_core.core import Core
 from kartoteka_core.errors import Conflict, NotFound
 from kartoteka_core.schemas import Page, page_of
@@ -21,7 +22,7 @@ from kartoteka_ingestion.schemas.documents import (
 )
 from kartoteka_ingestion.store.access import gates_of, may_read
 from kartoteka_ingestion.store.catalog import Found, Place, find, versions_of, visible, with_current
-from kartoteka_ingestion.store.sealed import body_of, card_of, origin_of
+from kartoteka_ingestion.store.sealed import Setting, body_of, card_of, origin_of
 from kartoteka_ingestion.store.tables import DocumentRow, VersionRow
 from kartoteka_ingestion.store.vectors import VectorStore
 
@@ -89,6 +90,8 @@ class Documents:
                 raise Conflict("The document changed meanwhile. Look at it, and try again.")
             origin = origin_of(found.version)
             origin.options = origin.options.updated(changes)
+            setting = Setting(at=now(), groups=None if principal.all_groups else principal.groups)
+            origin.by_hand |= dict.fromkeys(changes.model_dump(exclude_none=True), setting)
             if changes.group is not None:
                 origin.carried = []
             if content:

@@ -12,6 +12,7 @@ from kartoteka_core.core import Core
 from kartoteka_core.errors import Conflict, NotFound
 from kartoteka_core.tenancy.principal import Permission, Principal
 from kartoteka_ingestion.editing.front_matter import read_stated
+from kartoteka_ingestion.editing.overtaking import Archives, Overtaken
 from kartoteka_ingestion.editing.pending import withdraw
 from kartoteka_ingestion.editing.versions import add_version, carrying, content_of
 from kartoteka_ingestion.index.shelf import Shelf
@@ -28,9 +29,9 @@ Heading = tuple[tuple[str, ...], int]
 
 
 class History:
-    def __init__(self, core: Core, shelf: Shelf, vectors: VectorStore) -> None:
+    def __init__(self, core: Core, shelf: Shelf, vectors: VectorStore, archives: Archives) -> None:
         self._database, self._audit = core.database, core.audit
-        self._shelf, self._vectors = shelf, vectors
+        self._shelf, self._vectors, self._archives = shelf, vectors, archives
 
     def diff(
         self, principal: Principal, place: Place, old: int | None = None, new: int | None = None
@@ -52,13 +53,14 @@ class History:
     def roll_back(self, principal: Principal, place: Place, request: Rollback) -> Stored:
         """Make an earlier version's text a new version. It holds until the file itself changes."""
         principal.require(Permission.WRITE_DOCUMENTS)
-        tenant = principal.tenant
+        tenant, overtaken = principal.tenant, Overtaken(self._archives, place, now())
         with self._database.read(tenant) as tx:
             wanted = find(tx, principal, place, request.version)
             if wanted.is_current:
                 raise Conflict(f"Version {request.version} is the current one already.")
             parsed = replace(body_of(wanted.version), title=origin_of(wanted.version).title)
-            title = origin_of(find(tx, principal, place).version).options.title
+            origin = overtaken.restricting(tx, origin_of(find(tx, principal, place).version))
+        title = origin.options.title
         content = content_of(self._vectors, tenant, parsed, title, wanted.version.sha256)
         content = replace(content, commit=wanted.version.commit, restored_from=request.version)
         with self._shelf.changing(tenant) as tx:
@@ -66,7 +68,8 @@ class History:
             document, current = find(tx, principal, place)
             if old.id != wanted.version.id:
                 raise Conflict("The document changed meanwhile. Look at it, and try again.")
-            origin, settings = origin_of(current), settings_of(tx, place.collection)
+            origin = overtaken.restricting(tx, origin_of(current))
+            settings = settings_of(tx, place.collection)
             stated, warnings = read_stated(parsed, settings.front_matter, origin_of(old).stated)
             # Going back opens neither the old text nor the document to anyone new.
             stated.gates += [gate for gate in origin.stated.gates if gate not in stated.gates]
@@ -75,7 +78,7 @@ class History:
             add_version(tx, principal, document, content, origin)
             if document.audience != current.audience:
                 origin.warnings.append("It now also needs the groups that this text had before.")
-            withdraw(tx, place, before=now())
+            withdraw(tx, place, before=overtaken.before)
             self._audit.change(tx, principal, "document.roll_back", target=document.id)
         return Stored(
             status="updated",

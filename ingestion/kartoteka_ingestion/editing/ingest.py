@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import bindparam
-
 from kartoteka_core.clock import now
 from kartoteka_core.core import Core
 from kartoteka_core.encoder.machine import usable_cores
@@ -15,14 +13,15 @@ from kartoteka_core.ids import new_id
 from kartoteka_core.limits.turns import Turns
 from kartoteka_core.storage.database import Transaction
 from kartoteka_core.tenancy.principal import Permission, Principal
+from kartoteka_ingestion.editing.departed import ALIKE, Departed, likeness
 from kartoteka_ingestion.editing.front_matter import read_stated
-from kartoteka_ingestion.editing.pending import with_waiting_groups, withdraw
+from kartoteka_ingestion.editing.overtaking import Archives, Overtaken
+from kartoteka_ingestion.editing.pending import with_options, withdraw
 from kartoteka_ingestion.editing.versions import (
     Content,
     add_version,
     carrying,
     content_of,
-    likeness,
     moved_origin,
     restate,
     titled,
@@ -32,30 +31,21 @@ from kartoteka_ingestion.index.shelf import Shelf
 from kartoteka_ingestion.parsed import EmptyDocument, ParsedDocument
 from kartoteka_ingestion.parsing import PARSER_VERSION, parse
 from kartoteka_ingestion.readers import suffix_of
-from kartoteka_ingestion.schemas.documents import DocumentOptions, Stored, UploadOptions
-from kartoteka_ingestion.store.access import admits, gates_of
+from kartoteka_ingestion.schemas.documents import Stored, UploadOptions
+from kartoteka_ingestion.store.access import admits, gates_of, other_source
 from kartoteka_ingestion.store.catalog import (
     DocumentNotFound,
     Found,
     Place,
     at_place,
-    prepare_current,
     settings_of,
 )
-from kartoteka_ingestion.store.sealed import Origin, origin_of
+from kartoteka_ingestion.store.sealed import Gates, Origin, origin_of
 from kartoteka_ingestion.store.tables import DocumentRow
 from kartoteka_ingestion.store.vectors import Progress, VectorStore, encoder_inputs
 
 UNTITLED = "kartoteka-untitled"
 """The name under which files are parsed. A title from the real name would change with a rename."""
-ALIKE = 0.5
-"""A new file this much like one that has left its source is that file, renamed and edited."""
-
-_missing = prepare_current(
-    DocumentRow.missing.is_(True),
-    DocumentRow.collection == bindparam("collection"),
-    DocumentRow.source == bindparam("source"),
-)
 
 
 @dataclass(frozen=True)
@@ -75,6 +65,12 @@ class _Upload:
     place: Place
     sha256: str
     options: UploadOptions
+    overtaken: Overtaken
+
+    def applied_to(self, tx: Transaction, origin: Origin) -> Origin:
+        """As if every request for the path had taken effect when it was sent."""
+        earlier = self.overtaken.restricting(tx, origin)
+        return with_options(earlier, self.options, self.overtaken.before)
 
 
 def is_unchanged(document: DocumentRow, version_sha256: str, sha256: str) -> bool:
@@ -84,19 +80,9 @@ def is_unchanged(document: DocumentRow, version_sha256: str, sha256: str) -> boo
     return document.file_sha256 == sha256 and (read_as_now or rolled_back)
 
 
-def other_source(document: DocumentRow, source: str | None) -> str | None:
-    """Why this source may not write the document, if it may not."""
-    if source and document.source not in (None, source) and not document.pruned_at:
-        return (
-            f"This path already comes from the source {document.source!r}. Rename one of the "
-            "files, use another collection, or name that source if this is the same one, moved."
-        )
-    return None
-
-
 class Ingest:
-    def __init__(self, core: Core, shelf: Shelf, vectors: VectorStore) -> None:
-        self._core, self._shelf, self._vectors = core, shelf, vectors
+    def __init__(self, core: Core, shelf: Shelf, vectors: VectorStore, archives: Archives) -> None:
+        self._core, self._shelf, self._vectors, self._archives = core, shelf, vectors, archives
         workers = core.settings.parse_workers or max(4, usable_cores())
         self._parsers = Turns(workers, each=max(1, workers // 2))
 
@@ -120,9 +106,12 @@ class Ingest:
     ) -> Stored:
         options, sent_at = options or UploadOptions(), ticket.sent_at if ticket else now()
         before = self.admit(principal, place, data, options)
-        upload = _Upload(principal, place, hashlib.sha256(data).hexdigest(), options)
+        overtaken = Overtaken(self._archives, place, sent_at)
+        upload = _Upload(principal, place, hashlib.sha256(data).hexdigest(), options, overtaken)
+        with self._core.database.read(principal.tenant) as tx:
+            origin = upload.applied_to(tx, _origin(before))
         try:
-            parsed = None if _adds_nothing(upload, before) else self._read(upload, data)
+            parsed = None if _adds_nothing(upload, before, origin) else self._read(upload, data)
         except EmptyDocument as cause:
             if not options.source:
                 raise
@@ -130,9 +119,9 @@ class Ingest:
             return Stored(
                 status="skipped", version=held, passages=0, embedded=0, warnings=[str(cause)]
             )
-        title = _options(upload, before).title
+        title = origin.options.title
         if options.dry_run:
-            return self._rehearse(upload, before, parsed and titled(parsed, title))
+            return self._rehearse(upload, before, origin, parsed and titled(parsed, title))
         progress = ticket.progress if ticket else None
         content = parsed and content_of(
             self._vectors, principal.tenant, parsed, title, upload.sha256, progress
@@ -143,13 +132,13 @@ class Ingest:
             found = _writable(tx, principal, place, options.source)
             if before and (not found or found.document.id != before.document.id):
                 raise Conflict("The document was deleted or moved while this file was being read.")
-            upload = replace(upload, options=with_waiting_groups(tx, place, options, sent_at))
-            if found and _adds_nothing(upload, found):
-                stored = _keep_version(tx, upload, found)
+            origin = upload.applied_to(tx, _origin(found))
+            if found and _adds_nothing(upload, found, origin):
+                stored = _keep_version(tx, upload, found, origin)
             elif content:
                 document_id = (ticket and ticket.document_id) or new_id()
                 content = replace(content, commit=options.commit)
-                stored, found = _new_version(tx, upload, found, content, document_id)
+                stored, found = _new_version(tx, upload, found, origin, content, document_id)
             else:
                 raise Conflict("The document changed during this upload. Send the file again.")
             withdraw(tx, place, before=sent_at)
@@ -165,9 +154,9 @@ class Ingest:
             return _parse(upload.place, data)
 
     def _rehearse(
-        self, upload: _Upload, before: Found | None, body: ParsedDocument | None
+        self, upload: _Upload, before: Found | None, origin: Origin, body: ParsedDocument | None
     ) -> Stored:
-        tenant, origin = upload.principal.tenant, origin_of(before.version) if before else Origin()
+        tenant = upload.principal.tenant
         is_live = before is not None and not before.document.pruned_at
         stored = Stored(
             status="updated" if is_live else "created",
@@ -182,7 +171,7 @@ class Ingest:
             stored.warnings = [*body.warnings, *read_stated(body, keys, origin.stated)[1]]
             stored.passages = len(body.passages)
             stored.embedded = self._vectors.unknown(tenant, encoder_inputs(body))
-        elif is_live and _options(upload, before) == origin.options:
+        elif is_live and origin == _origin(before):
             stored.status = "unchanged"
         return stored
 
@@ -205,21 +194,23 @@ def _parse(place: Place, data: bytes) -> ParsedDocument:
     return replace(parsed, title="") if parsed.title == UNTITLED else parsed
 
 
-def _options(upload: _Upload, found: Found | None) -> DocumentOptions:
-    earlier = origin_of(found.version).options if found else DocumentOptions()
-    return earlier.updated(upload.options)
+def _origin(found: Found | None) -> Origin:
+    return origin_of(found.version) if found else Origin()
 
 
-def _adds_nothing(upload: _Upload, found: Found | None) -> bool:
+def _adds_nothing(upload: _Upload, found: Found | None, origin: Origin) -> bool:
     """Whether the current version stays. A title is part of what is embedded."""
     if not found or not is_unchanged(found.document, found.version.sha256, upload.sha256):
         return False
-    return upload.options.title in (None, origin_of(found.version).options.title or "")
+    kept = origin_of(found.version)
+    return origin.stated == kept.stated and (origin.options.title or "") == (
+        kept.options.title or ""
+    )
 
 
-def _keep_version(tx: Transaction, upload: _Upload, found: Found) -> Stored:
+def _keep_version(tx: Transaction, upload: _Upload, found: Found, origin: Origin) -> Stored:
     document, version = found
-    origin, options = origin_of(version), _options(upload, found)
+    document.source, document.missing = upload.options.source or document.source, False
     stored = Stored(
         status="created" if document.pruned_at else "updated",
         version=version.number,
@@ -227,37 +218,47 @@ def _keep_version(tx: Transaction, upload: _Upload, found: Found) -> Stored:
         embedded=0,
         warnings=list(origin.warnings),
     )
-    if document.pruned_at or options != origin.options:
-        restate(tx, found, origin.model_copy(update={"options": options}))
+    if document.pruned_at or origin != origin_of(version):
+        restate(tx, found, origin)
     else:
         stored.status = "unchanged"
     if version.sha256 != upload.sha256:
         stored.warnings.append(
             f"It stays rolled back to version {version.restored_from} until the file changes."
         )
-    document.source, document.missing = upload.options.source or document.source, False
     return stored
 
 
 def _new_version(
-    tx: Transaction, upload: _Upload, found: Found | None, content: Content, document_id: str
+    tx: Transaction,
+    upload: _Upload,
+    found: Found | None,
+    origin: Origin,
+    content: Content,
+    document_id: str,
 ) -> tuple[Stored, Found]:
     (collection, path), options = upload.place, upload.options
-    settings = settings_of(tx, collection)
+    settings, moved_from = settings_of(tx, collection), None
+    departed = Departed.of(tx, collection, options.source) if options.source else None
+    replaced = found
+    if departed and not found:
+        namesakes = departed.namesakes(tx, content.sketch, content.own_title)
+        heirs = (one for one in namesakes if admits(one.document.audience, upload.principal))
+        if found := next(heirs, None):
+            origin = upload.applied_to(tx, moved_origin(tx, found, path))
+            moved_from = found.document.path
+            withdraw(tx, Place(collection, moved_from))
     is_live = found is not None and not found.document.pruned_at
-    earlier = origin_of(found.version) if found else Origin()
-    relatives, moved_from = _relatives(tx, upload, content, is_new=found is None), None
-    if not found and (heir := _continued(upload, content, relatives)):
-        relatives.remove(heir)
-        found, earlier, moved_from = heir, moved_origin(tx, heir, path), heir.document.path
-        is_live = not heir.document.pruned_at
-    stated, warnings = read_stated(content.body, settings.front_matter, earlier.stated)
-    origin = earlier.model_copy(
-        update={"options": earlier.options.updated(options), "stated": stated}
-    )
-    for relative in relatives:
-        origin = carrying(origin, gates_of(relative.document.audience), settings, path)
-    if origin.carried != earlier.carried:
+    kept = likeness(origin.sketch, content.sketch) if found else 0
+    gates = _copied_gates(tx, upload)
+    if departed:
+        own_id = found.version.id if found else None
+        gates += departed.gates(tx, content.sketch, kept if replaced else 0, but=own_id)
+    if found and kept >= ALIKE and found.document.left_version_id == found.version.id:
+        found.document.left_version_id = None  # It was only edited.
+    origin.stated, warnings = read_stated(content.body, settings.front_matter, origin.stated)
+    carried, origin = origin.carried, carrying(origin, gates, settings, path)
+    if origin.carried != carried:
         warnings.append("It reads like a restricted file that was renamed, and gets its groups.")
     origin.warnings = [*content.body.warnings, *warnings]
     document = (
@@ -282,26 +283,8 @@ def _new_version(
     return stored, found
 
 
-def _relatives(tx: Transaction, upload: _Upload, content: Content, *, is_new: bool) -> list[Found]:
-    """Documents of which the file may be a renamed copy, the likeliest first."""
-    collection, options = upload.place.collection, upload.options
-    named = options.copied_from and at_place(tx, Place(collection, options.copied_from))
-    relatives = [named] if named and admits(named.document.audience, upload.principal) else []
-    if not (is_new and options.source):
-        return relatives
-    alike = {
-        found: likeness(origin_of(found.version).sketch, content.sketch)
-        for found in _missing(tx, collection=collection, source=options.source)
-    }
-    ordered = sorted(alike, key=lambda found: -alike[found])
-    return relatives + [found for found in ordered if alike[found] >= ALIKE]
-
-
-def _continued(upload: _Upload, content: Content, relatives: list[Found]) -> Found | None:
-    """Pages made from one template are alike too, so taking over a history needs the title."""
-    for found in relatives:
-        document = found.document
-        is_free = document.missing and admits(document.audience, upload.principal)
-        if is_free and content.own_title and origin_of(found.version).title == content.own_title:
-            return found
-    return None
+def _copied_gates(tx: Transaction, upload: _Upload) -> Gates:
+    path = upload.options.copied_from
+    named = at_place(tx, Place(upload.place.collection, path)) if path else None
+    is_seen = named and admits(named.document.audience, upload.principal)
+    return gates_of(named.document.audience) if named and is_seen else []

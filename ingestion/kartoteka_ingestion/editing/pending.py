@@ -4,12 +4,12 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from kartoteka_core.jobs.queue import OPEN, JobRow
 from kartoteka_core.storage.database import Transaction, prepare
+from kartoteka_core.tenancy.principal import GRANTS, Principal, Role, Tenant
 from kartoteka_ingestion.index.base import label
-from kartoteka_ingestion.schemas.documents import UploadOptions
+from kartoteka_ingestion.schemas.documents import DocumentOptions, UploadOptions
 from kartoteka_ingestion.store.catalog import Place
-from kartoteka_ingestion.store.sealed import seal_of
+from kartoteka_ingestion.store.sealed import Origin, seal_of
 from kartoteka_ingestion.store.tables import UploadRow
 
 _ANY_UPLOAD = prepare(UploadRow, lambda rows: rows.limit(1).selection(UploadRow.id))
@@ -24,34 +24,39 @@ class Order(BaseModel):
     prune: bool = False
     force: bool = False
 
+    def sender(self, tenant: Tenant, key_id: str) -> Principal:
+        return Principal(tenant, key_id, GRANTS[Role.EDITOR], self.groups, self.all_groups)
+
 
 def note_of(upload: UploadRow) -> bytes:
     return seal_of(upload.key, upload.id).open(upload.note, "note")
 
 
-def with_waiting_groups(
-    tx: Transaction, place: Place, options: UploadOptions, before: datetime
-) -> UploadOptions:
-    """An upload that names no groups keeps those of an earlier one that it overtakes."""
-    if options.group is not None or not tx.run(_ANY_UPLOAD):
-        return options
-    overtaken = tx.rows(UploadRow).where(
-        UploadRow.collection == place.collection,
-        UploadRow.path == place.path,
-        UploadRow.pending.is_(True),
-        UploadRow.created_at < before,
-        UploadRow.job_id.in_(tx.rows(JobRow).where(JobRow.status.in_(OPEN)).selection(JobRow.id)),
-    )
-    for upload in overtaken.order_by(UploadRow.created_at.desc()).all():
-        earlier = Order.model_validate_json(note_of(upload)).options
-        if earlier.group and not earlier.dry_run:
-            return options.model_copy(update={"group": earlier.group})
-    return options
+def data_of(upload: UploadRow) -> bytes:
+    """Call it inside the transaction that found the row."""
+    return seal_of(upload.key, upload.id).open(upload.data, "data")
+
+
+def has_uploads(tx: Transaction) -> bool:
+    return bool(tx.run(_ANY_UPLOAD))
+
+
+def with_options(origin: Origin, options: DocumentOptions, sent_at: datetime) -> Origin:
+    """What was set by hand after the upload was sent stands."""
+    later = {name: one.groups for name, one in origin.by_hand.items() if one.at > sent_at}
+    carried = list(origin.carried)
+    for name in ("group", "source_group"):
+        gate, setter = sorted(set(getattr(options, name) or ())), later.get(name)
+        # Had the upload been indexed at once, that key could not have changed the document.
+        if gate and setter is not None and setter.isdisjoint(gate) and gate not in carried:
+            carried.append(gate)
+    standing = origin.options.updated(options.model_copy(update=dict.fromkeys(later)))
+    return origin.model_copy(update={"options": standing, "carried": carried})
 
 
 def withdraw(tx: Transaction, place: Place, before: datetime | None = None) -> None:
     """Drop what was sent for this path, earlier than `before` or at any time."""
-    if not tx.run(_ANY_UPLOAD):
+    if not has_uploads(tx):
         return
     sent = tx.rows(UploadRow).where(UploadRow.collection == place.collection)
     if before:

@@ -10,17 +10,25 @@ from kartoteka_core.clock import now
 from kartoteka_core.core import Core
 from kartoteka_core.storage.database import Transaction
 from kartoteka_core.tenancy.principal import Permission, Principal
-from kartoteka_ingestion.editing.ingest import is_unchanged, other_source
+from kartoteka_ingestion.editing.departed import note_departure
+from kartoteka_ingestion.editing.ingest import is_unchanged
 from kartoteka_ingestion.editing.pending import withdraw
 from kartoteka_ingestion.editing.versions import moved_origin, restate
 from kartoteka_ingestion.index.shelf import Shelf
 from kartoteka_ingestion.readers import READERS, suffix_of
 from kartoteka_ingestion.schemas.documents import DocumentOptions
 from kartoteka_ingestion.schemas.sync import Failure, ListedFile, Move, Plan, PlanRequest
-from kartoteka_ingestion.store.access import EVERYONE, admits
+from kartoteka_ingestion.store.access import EVERYONE, admits, other_source
 from kartoteka_ingestion.store.catalog import Place, at_place, batches
 from kartoteka_ingestion.store.sealed import PAGE_BYTES, Envelope
 from kartoteka_ingestion.store.tables import DocumentRow, VersionRow
+
+_MARKS: dict[str, dict[str, object]] = {
+    "gone": {"missing": True},
+    "back": {"missing": False},
+    "changed": {"left_version_id": DocumentRow.version_id},
+    "as it was": {"left_version_id": None},
+}
 
 
 class _Known(NamedTuple):
@@ -42,10 +50,10 @@ class Planning:
         plan, marks = comparison.plan, comparison.marks()
         if not request.dry_run and (plan.moved or marks):
             with self._shelf.changing(principal.tenant) as tx:
-                for missing, ids in marks.items():
+                for mark, ids in marks.items():
                     for batch in batches(ids):
-                        marked = tx.rows(DocumentRow).where(DocumentRow.id.in_(batch))
-                        marked.update(missing=missing)
+                        tx.rows(DocumentRow).where(DocumentRow.id.in_(batch)).update(**_MARKS[mark])
+                note_departure(tx)
                 for move in plan.moved:
                     self._move(tx, principal, collection, move)
         return plan
@@ -98,7 +106,14 @@ class _Comparison:
         own = {path: one for path, one in seen.items() if one.document.source == request.source}
         self._left = {path: one for path, one in own.items() if self._has_left(path)}
         self.plan = plan = Plan(
-            upload=[], copied_from={}, moved=[], unchanged=0, gone=[], failed=[], made_at=now()
+            upload=[],
+            new=[],
+            copied_from={},
+            moved=[],
+            unchanged=0,
+            gone=[],
+            failed=[],
+            made_at=now(),
         )
         renamed = self._renames([file for file in request.files if file.path not in known])
         given_up = {
@@ -124,6 +139,8 @@ class _Comparison:
                 plan.failed.append(Failure(path=path, error=refusal))
             elif not one or self._differs(file, one):
                 plan.upload.append(path)
+                if not one:
+                    plan.new.append(path)
                 if path not in renamed and file.sha256 in given_up:
                     plan.copied_from[path] = given_up[file.sha256]
             elif path not in renamed:
@@ -132,14 +149,19 @@ class _Comparison:
         plan.copied_from = {path: now_at.get(old, old) for path, old in plan.copied_from.items()}
         plan.gone = sorted(path for path, one in self._left.items() if not one.document.pruned_at)
 
-    def marks(self) -> dict[bool, list[str]]:
-        """Documents to be marked as missing, or no longer so. Uploads look for renames there."""
+    def marks(self) -> dict[str, list[str]]:
+        """Which documents' texts have left their paths, or are back. Uploads look for them."""
         marks = defaultdict(list)
         for document, _, _ in self._own:
-            if document.missing and document.path in self._files:
-                marks[False].append(document.id)
-            elif not document.missing and self._has_left(document.path):
-                marks[True].append(document.id)
+            if not (file := self._files.get(document.path)):
+                if not document.missing and self._has_left(document.path):
+                    marks["gone"].append(document.id)
+                continue
+            if document.missing:
+                marks["back"].append(document.id)
+            changed = file.sha256 != document.file_sha256 and document.audience != EVERYONE
+            if changed != (document.left_version_id == document.version_id):
+                marks["changed" if changed else "as it was"].append(document.id)
         return marks
 
     def _has_left(self, path: str) -> bool:

@@ -15,10 +15,11 @@ from kartoteka_core.ids import new_id
 from kartoteka_core.jobs.queue import OPEN, Interrupted, Job, JobKind, JobRow, Work
 from kartoteka_core.limits.quotas import note_stored
 from kartoteka_core.storage.database import Transaction
-from kartoteka_core.tenancy.principal import GRANTS, Permission, Principal, Role
+from kartoteka_core.tenancy.principal import Permission, Principal
 from kartoteka_ingestion.editing.collections import Collections
 from kartoteka_ingestion.editing.ingest import Ingest, Ticket
-from kartoteka_ingestion.editing.pending import Order, is_withdrawn, note_of
+from kartoteka_ingestion.editing.overtaking import Archives
+from kartoteka_ingestion.editing.pending import Order, data_of, is_withdrawn, note_of
 from kartoteka_ingestion.editing.planning import Planning
 from kartoteka_ingestion.editing.prunes import Prunes
 from kartoteka_ingestion.parsing import is_supported, parse
@@ -48,11 +49,6 @@ class _Withdrawn(Conflict):
         super().__init__("The document was deleted or replaced after this upload was sent.")
 
 
-def data_of(upload: UploadRow) -> bytes:
-    """Call it inside the transaction that found the row."""
-    return seal_of(upload.key, upload.id).open(upload.data, "data")
-
-
 @dataclass
 class Uploads:
     core: Core
@@ -60,6 +56,7 @@ class Uploads:
     planning: Planning
     prunes: Prunes
     collections: Collections
+    archives: Archives
 
     def __post_init__(self) -> None:
         editors = Permission.WRITE_DOCUMENTS
@@ -106,6 +103,7 @@ class Uploads:
 
     def sweep(self) -> None:
         """Drop the files of jobs that were cancelled or gave up, and old reports."""
+        self.archives.forget()
         for tenant in self.core.tenants.all():
             with self.core.database.read(tenant) as tx:
                 wanted = tx.rows(JobRow).where(JobRow.status.in_(OPEN)).selection(JobRow.id)
@@ -196,6 +194,7 @@ class Uploads:
             row.update(pending=False, key=key, note=note, data=b"", withdrawn=[])
             if upload.path is None or ended.error:  # No document answers for these bytes.
                 tx.after_commit(self.core.database.scrub)
+        self.archives.forget()
         return ended.outcome()
 
 
@@ -219,9 +218,7 @@ class _Run:
     ) -> None:
         self._uploads, self._work = uploads, work
         self.upload, self.order, self.data = upload, order, data
-        self._principal = Principal(
-            work.tenant, upload.author, GRANTS[Role.EDITOR], order.groups, order.all_groups
-        )
+        self._principal = order.sender(work.tenant, upload.author)
 
     def plan(self, request: PlanRequest) -> Plan:
         return self._uploads.planning.plan(self._principal, self.upload.collection, request)

@@ -1,8 +1,6 @@
 """Writes a document's state: a new version, or new options for the current one."""
 
-import zlib
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
@@ -12,6 +10,7 @@ from kartoteka_core.limits.quotas import note_stored
 from kartoteka_core.storage.database import Transaction
 from kartoteka_core.tenancy.principal import Principal, Tenant
 from kartoteka_ingestion.dates import moment
+from kartoteka_ingestion.editing.departed import note_departure, sketch_of
 from kartoteka_ingestion.finding.links import slug_of
 from kartoteka_ingestion.finding.snippets import units_of
 from kartoteka_ingestion.parsed import ParsedDocument, Passage
@@ -30,8 +29,6 @@ from kartoteka_ingestion.store.sealed import (
 from kartoteka_ingestion.store.sizes import PASSAGE_BYTES
 from kartoteka_ingestion.store.tables import DocumentRow, PassageRow, VersionRow
 from kartoteka_ingestion.store.vectors import Embedded, Progress, VectorStore, encoder_inputs, keep
-
-SKETCH_SIZE = 64
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ def content_of(
     body = titled(parsed, title)
     embedded = vectors.embed(tenant, vectors.in_use(tenant), encoder_inputs(body), progress)
     excerpts = [_excerpt(body, passage) for passage in body.passages]
-    return Content(body, parsed.title, sha256, _sketch(body), excerpts, embedded)
+    return Content(body, parsed.title, sha256, sketch_of(body.text), excerpts, embedded)
 
 
 def add_version(
@@ -122,6 +119,8 @@ def restate(tx: Transaction, found: Found, origin: Origin, *, live: bool = True)
     document.updated_at = now()
     envelope = Envelope.of(version)
     version.card, version.origin = envelope.close(card), envelope.close(origin)
+    if document.missing or document.left_version_id == version.id:
+        note_departure(tx)
     if live:
         publish(tx, document, version.passages)
 
@@ -139,7 +138,7 @@ def rule_gates(settings: CollectionSettings, path: str) -> Gates:
 def carrying(origin: Origin, gates: Gates, settings: CollectionSettings, path: str) -> Origin:
     """The origin with those of the gates that nothing else would put on the path."""
     there = _own_gates(origin) + rule_gates(settings, path)
-    lost = [gate for gate in gates if gate not in there]
+    lost = [gate for at, gate in enumerate(gates) if gate not in there + gates[:at]]
     return origin.model_copy(update={"carried": origin.carried + lost})
 
 
@@ -148,12 +147,6 @@ def moved_origin(tx: Transaction, found: Found, path: str) -> Origin:
     settings = settings_of(tx, found.document.collection)
     gates = rule_gates(settings, found.document.path)
     return carrying(origin_of(found.version), gates, settings, path)
-
-
-def likeness(one: list[int], other: list[int]) -> float:
-    """From two sketches, about what share of their texts' word pairs they have in common."""
-    least, shared = sorted({*one, *other})[:SKETCH_SIZE], set(one) & set(other)
-    return sum(value in shared for value in least) / (len(least) or 1)
 
 
 def _own_gates(origin: Origin) -> Gates:
@@ -172,12 +165,6 @@ def _excerpt(body: ParsedDocument, passage: Passage) -> Excerpt:
         lines=passage.lines,
         pages=passage.pages,
     )
-
-
-def _sketch(body: ParsedDocument) -> list[int]:
-    words = body.text.lower().encode().split()
-    pairs = {zlib.crc32(second, zlib.crc32(first)) for first, second in pairwise(words)}
-    return sorted(pairs)[:SKETCH_SIZE]
 
 
 def _card(path: str, origin: Origin) -> Card:

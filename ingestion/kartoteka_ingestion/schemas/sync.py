@@ -36,6 +36,7 @@ class Failure(BaseModel):
 
 class Plan(BaseModel):
     upload: list[str] = Field(description="New or changed files, to be sent with this `source`.")
+    new: list[str] = Field(description="Those of them that have no document. Send them last.")
     copied_from: dict[str, str] = Field(description="To be sent with these files.")
     moved: list[Move] = Field(description="Renamed files. Their documents have followed them.")
     unchanged: int

@@ -49,6 +49,16 @@ def may_read(principal: Principal, document: DocumentRow, version: VersionRow) -
     )
 
 
+def other_source(document: DocumentRow, source: str | None) -> str | None:
+    """Why this source may not write the document, if it may not."""
+    if source and document.source not in (None, source) and not document.pruned_at:
+        return (
+            f"This path already comes from the source {document.source!r}. Rename one of the "
+            "files, use another collection, or name that source if this is the same one, moved."
+        )
+    return None
+
+
 def standing_of(
     draft: bool, valid_from: datetime | None, valid_until: datetime | None, at: datetime
 ) -> Standing:
