@@ -3,6 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kartoteka import KartotekaError
+from kartoteka_core.clock import now
+from kartoteka_service.agent.loop import consent
+from kartoteka_service.agent.storage import lease
+from kartoteka_service.agent.storage.tables import RunRow
 from support.agents import REFUNDS, call, research
 from support.claude import reply
 from support.services import stores_for
@@ -159,6 +163,45 @@ def test_an_approver_sees_and_approves_only_what_their_groups_open(office, claud
     for seen in (office.approval(run), office.run(run, by=office.approver)):
         assert seen["withheld"] and "manager" not in str(seen) and "You get" not in str(seen)
     assert office.run(run, by=insider)["answer"] == "A manager signs it."
+
+
+def test_a_lease_is_renewed_during_a_long_step(office, claude, monkeypatch):
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.02)
+    database, tenant = office.site.core.database, office.site.admin(office.tenant).tenant
+
+    def lease_end():
+        with database.read(tenant) as tx:
+            return tx.rows(RunRow).first().lease_until
+
+    def think(_):
+        first = lease_end()
+        wait_until(lambda: lease_end() > first, 10)
+        return reply("Hello.")
+
+    claude.script(think)
+
+    assert office.ask()["answer"] == "Hello."
+
+
+def test_a_stalled_driver_that_lost_its_run_does_not_act_too(
+    office, claude, lab, propose, monkeypatch
+):
+    run, confirm = propose(), consent.confirm
+    tenant = office.site.admin(office.tenant).tenant
+
+    def stall(*arguments):
+        monkeypatch.setattr(consent, "confirm", confirm)
+        offer = confirm(*arguments)
+        with office.site.core.database.write(tenant) as tx:
+            tx.rows(RunRow).update(lease_until=now())
+        office.site.instance.agent.upkeep.tend()
+        wait_until(lambda: office.run(run)["status"] == "completed")
+        return offer
+
+    monkeypatch.setattr(consent, "confirm", stall)
+    claude.script(reply("Sent."))
+
+    assert (office.decide(run)["outcome"], len(lab.sent)) == ("done", 1)
 
 
 @pytest.mark.shared

@@ -186,6 +186,43 @@ def test_a_run_stops_showing_a_document_that_is_deleted_or_closed(office, claude
     assert office.run(run)["withheld"] and "14 days" not in str(office.run(run))
 
 
+def test_a_run_stops_showing_a_deleted_document_that_it_only_saw_as_a_hit(office, claude):
+    claude.script(call("search_procedures", query="refund"), reply("It is paid in 14 days."))
+    run = office.ask()
+
+    office.admin.delete_document("handbook", "refunds.md")
+
+    assert "14 days" in run["answer"] and "14 days" not in str(office.run(run))
+
+
+@pytest.mark.parametrize("method", ["DELETE", "PATCH"])
+def test_a_run_stops_showing_a_memory_that_is_deleted_or_corrected(office, claude, method):
+    office.configure()
+    claude.script(call("remember", text=f"Keeps a {MARK}."), reply("Noted."))
+    claude.script(call("recall", query="pets"), reply(f"A {MARK}."), reply("Hello."))
+    runs = [office.ask(subject="anna", session=session) for session in "12"]
+    [memory] = office.admin.recall("anna", "pets")
+    assert all(MARK in str(run) for run in runs)
+
+    correction = {"text": "Keeps a cat."} if method == "PATCH" else None
+    office.admin.request(method, f"/v1/memories/{memory.id}", json=correction)
+    office.ask(subject="anna", session="1")
+
+    seen = [office.run(run, by) for run in runs for by in (office.agent, office.admin)]
+    assert MARK not in str([seen, claude.requests[-1]])
+
+
+def test_a_run_that_forgets_a_memory_can_say_so(office, claude):
+    office.configure()
+    memory = office.admin.remember("anna", "Likes tea.")
+    claude.script(call("recall", query="tea"), call("forget", id=memory.id), reply("Forgotten."))
+    run = office.ask(subject="anna")
+
+    office.decide(run)
+
+    assert office.run(run)["answer"] == "Forgotten."
+
+
 def test_a_restore_undoes_no_decision_and_repeats_no_action(agent_settings, claude, lab, tmp_path):
     with open_site(tmp_path / "old", **agent_settings[2]) as site:
         office = Office(site, "acme")

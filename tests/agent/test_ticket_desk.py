@@ -14,9 +14,13 @@ import pytest
 import yaml
 
 from kartoteka import Client
+from kartoteka_core.clock import now
+from kartoteka_core.jobs.worker import LEASE
+from kartoteka_service.agent import upkeep
 from support.agents import EXAMPLE, call, quote_last, research, results_in
 from support.claude import KEY, reply
-from support.site import KARTOTEKA, Cli, wait_until
+from support.services import SHARED
+from support.site import KARTOTEKA, Cli, open_site, wait_until
 
 TEXT = "Print the return label. The refund is paid within 14 days."
 WORK = "How does a customer return an item?"
@@ -92,13 +96,11 @@ def killed_afterwards(cli):
             server.wait()
 
 
-# On shared stores a dead process keeps its run until the run's time budget has passed.
-@pytest.mark.embedded
 @pytest.mark.parametrize(
     ("point", "reason"),
     [("checked", "answered"), ("sent", "outcome_unknown"), ("saved", "answered")],
 )
-def test_kills_and_two_approvers_send_one_reply(desk, cli, claude, point, reason):
+def test_kills_and_two_approvers_send_one_reply(desk, cli, claude, monkeypatch, point, reason):
     """Killed while it waits, and again before the sending, right after it, or once it is saved."""
     (desk / "pausing.py").write_text(PAUSING)
     servers = desk / "servers.yaml"
@@ -134,8 +136,12 @@ def test_kills_and_two_approvers_send_one_reply(desk, cli, claude, point, reason
     assert len(replies(desk)) == (point != "checked")
 
     claude.script(reply("Sent."))
-    with cli.serving() as server:
-        admin = Client(server.url, key)
+    # The next server looks once the dead one's lease has had the time to lapse.
+    monkeypatch.setattr(upkeep, "now", lambda: now() + LEASE * SHARED)
+    monkeypatch.setattr(upkeep, "TEND_SECONDS", 3600)
+    settings = {"anthropic_api_key": KEY, "anthropic_base_url": claude.url, "tool_servers": servers}
+    with open_site(cli.data, **settings) as site:
+        admin = Client(site.url, key)
         ended = wait_until(lambda: admin.request("GET", f"/v1/runs/{run['id']}")["stop_reason"])
         outcome = admin.request("GET", route)["outcome"]
 

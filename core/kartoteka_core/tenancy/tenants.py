@@ -5,14 +5,14 @@ from functools import lru_cache
 from typing import Annotated
 
 from pydantic import StringConstraints
-from sqlalchemy import select, update
+from sqlalchemy import exists, select, update
 
 from kartoteka_core.audit import Audit
 from kartoteka_core.clock import now
 from kartoteka_core.errors import NotFound
 from kartoteka_core.ids import new_id
-from kartoteka_core.storage.database import Database, Transaction
-from kartoteka_core.storage.tables import TenantRow
+from kartoteka_core.storage.database import Condition, Database, Transaction
+from kartoteka_core.storage.tables import TenantOwned, TenantRow
 from kartoteka_core.tenancy.principal import (
     OPERATOR,
     Permission,
@@ -44,6 +44,13 @@ class Tenants:
     def all(self) -> list[Tenant]:
         with self._database.across_tenants() as session:
             rows = session.execute(select(*TENANT_COLUMNS).order_by(TenantRow.name))
+            return [tenant_from(*row) for row in rows]
+
+    def having(self, table: type[TenantOwned], condition: Condition) -> list[Tenant]:
+        """Those that own such a row, so that a chore need not visit every tenant."""
+        such = exists().where(table.tenant_id == TenantRow.id, condition)
+        with self._database.across_tenants() as session:
+            rows = session.execute(select(*TENANT_COLUMNS).where(such))
             return [tenant_from(*row) for row in rows]
 
     def by_id(self, tenant_id: str) -> Tenant | None:

@@ -63,7 +63,7 @@ class Approvals:
             if not undecided.update(status=status, decided_by=principal.key_id, decided_at=now()):
                 raise Conflict(f"This approval is {approval_of(row, run).status} already.")
             run.task.proposals[approval_id].note = run.task.detail = request.note
-            going_on = running(run.task) | {"stop_reason": None}
+            going_on = running() | {"stop_reason": None}
             self._app.agent.store.save(
                 tx, run, **going_on if approving else ended("approval_rejected")
             )
@@ -86,7 +86,7 @@ class Approvals:
     def _view(self, principal: Principal, row: ApprovalRow, run: OpenRun) -> Approval:
         subject_id = run.row.subject_id
         self._core.audit.read(principal, "approval.read", target=row.id, subject_id=subject_id)
-        return approval_of(row, run, is_withheld(self._app.library, principal, run.task))
+        return approval_of(row, run, is_withheld(self._app, principal, run))
 
 
 def _visible(tx: Transaction, principal: Principal) -> TenantRows[ApprovalRow]:

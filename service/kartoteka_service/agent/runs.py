@@ -57,7 +57,7 @@ class Runs:
             session=self._session(principal, request),
             created_at=now(),
             updated_at=now(),
-            **running(task),
+            **running(),
         )
         with self._core.database.write(principal.tenant) as tx:
             if subject:
@@ -70,7 +70,7 @@ class Runs:
         with self._core.database.read(principal.tenant) as tx:
             run = self._open(tx, principal, run_id)
         self._core.audit.read(principal, "run.read", target=run_id, subject_id=run.row.subject_id)
-        return run_of(run, is_withheld(self._app.library, principal, run.task))
+        return run_of(run, is_withheld(self._app, principal, run))
 
     def page(self, principal: Principal, query: RunQuery) -> Page[RunSummary]:
         """Newest first, and without any text."""
@@ -101,7 +101,7 @@ class Runs:
             task.queue[0].reply = request.input
             task.exchanges.append(Exchange(question=task.question or "", answer=request.input))
             task.question = None
-            self._app.agent.store.save(tx, run, **running(task), stop_reason=None)
+            self._app.agent.store.save(tx, run, **running(), stop_reason=None)
             self._record(tx, principal, "run.answer", run.row)
         return self._drive(principal, run, tell)
 

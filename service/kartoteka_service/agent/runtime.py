@@ -11,6 +11,7 @@ from kartoteka_service.agent.loop import spans
 from kartoteka_service.agent.loop.context import Context, Listener, unheard
 from kartoteka_service.agent.loop.driver import drive
 from kartoteka_service.agent.runs import Runs
+from kartoteka_service.agent.storage.lease import leased
 from kartoteka_service.agent.storage.personal import RunsAsPersonalData
 from kartoteka_service.agent.storage.store import OpenRun, RunStore
 from kartoteka_service.agent.toolbox.offers import Toolbox
@@ -39,11 +40,12 @@ class Runtime:
 
     def drive(self, tenant: Tenant, run: OpenRun, tell: Listener = unheard) -> None:
         """For whoever has just saved the run as running, and so holds its lease."""
-        with self._app.core.tracing.span("INTERNAL") as facts:
+        core = self._app.core
+        with leased(core.database, tenant, run), core.tracing.span("INTERNAL") as facts:
             drive(Context(self._app, tenant, run, tell), self._stopping)
             facts |= spans.of_run(run)
 
     def close(self) -> None:
-        """Runs stop after their current step, and resume at the next start."""
+        """Runs stop after their current step, and the next server to look resumes them."""
         self._stopping.set()
         self.threads.shutdown(cancel_futures=True)

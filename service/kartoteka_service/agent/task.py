@@ -85,6 +85,8 @@ class Task(BaseModel):
     read_outside: bool = False
     recalled: dict[str, str] = {}
     """By id: the digest of each memory that the model has been shown."""
+    memories: dict[str, str] = {}
+    """The same for those that it recalled or wrote, as stored, and did not itself forget."""
 
     question: str | None = None
     answer: str | None = None
@@ -99,6 +101,7 @@ class Task(BaseModel):
         """The model is about to see that run's text, so whatever limits it limits this one."""
         self.sources = earlier.sources | self.sources
         self.recalled = earlier.recalled | self.recalled
+        self.memories = earlier.memories | self.memories
         self.gates += [gate for gate in earlier.gates if gate not in self.gates]
         self.read_outside |= earlier.read_outside
 

@@ -1,5 +1,6 @@
 """What happens to runs with nobody asking: resuming, expiry, retention, and the stop on restore."""
 
+import logging
 from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ from sqlalchemy import true
 
 from kartoteka_core.clock import now
 from kartoteka_core.errors import Conflict, NotFound
+from kartoteka_core.logs import log_failure
 from kartoteka_core.people.subjects import SubjectRow
 from kartoteka_core.storage.database import Condition, Transaction
 from kartoteka_core.tenancy.principal import Principal, Tenant
@@ -22,17 +24,21 @@ if TYPE_CHECKING:
 WITH_MEMORY_OFF = timedelta(days=1)
 """How long a run stays after its last step, if its subject has switched memory off."""
 BATCH = 500
+TEND_SECONDS = 5
+
+log = logging.getLogger(__name__)
 
 
 class Upkeep:
     def __init__(self, app: "Instance") -> None:
         self._app, self._core = app, app.core
         self._opened_at = now()
+        self._resuming: set[str] = set()
         app.core.worker.every(3600, self.remove_expired)
 
     def start(self) -> None:
         """For a server. A brief command may lack the key and the tools that a run needs."""
-        self._core.worker.every(30, self.tend)
+        self._core.worker.every(TEND_SECONDS, self.tend)
 
     def after_restore(self) -> None:
         """What was open in the archive may have gone on since, and must not act a second time."""
@@ -59,18 +65,19 @@ class Upkeep:
 
     def tend(self) -> None:
         """Take up the abandoned runs, and end those whose approval has expired."""
-        abandoned = self.abandoned()
-        for tenant in self._core.tenants.all():
+        tenants = self._core.tenants
+        for tenant in tenants.having(ApprovalRow, _late()):
+            with suppress(NotFound), self._core.database.write(tenant) as tx:
+                due = [
+                    row[0] for row in tx.rows(ApprovalRow).where(_late()).values(ApprovalRow.run_id)
+                ]
+                halt(tx, RunRow.id.in_(due), "approval_expired", approvals="expired")
+        for tenant in tenants.having(RunRow, self.abandoned()):
             with self._core.database.read(tenant) as tx:
-                orphans = tx.rows(RunRow).where(abandoned).values(RunRow.id)
-                overdue = tx.rows(RunRow).where(_overdue(tx)).count()
-            if overdue:
-                with self._core.database.write(tenant) as tx:
-                    due = [row[0] for row in tx.rows(RunRow).where(_overdue(tx)).values(RunRow.id)]
-                    halt(tx, RunRow.id.in_(due), "approval_expired", approvals="expired")
-            for (run_id,) in orphans:
-                with suppress(Lost, Conflict, NotFound):
-                    self._resume(tenant, (RunRow.id == run_id) & abandoned)
+                orphans = tx.rows(RunRow).where(self.abandoned()).values(RunRow.id)
+            for run_id in {row[0] for row in orphans} - self._resuming:
+                self._resuming.add(run_id)
+                self._app.agent.threads.submit(self._resume, tenant, run_id)
 
     def remove_expired(self) -> None:
         for tenant in self._core.tenants.all():
@@ -88,20 +95,26 @@ class Upkeep:
         store.drop(tx, [row.id for row in rows])
         self._core.audit.change(tx, Principal.unlimited(tx.tenant), "run.expire", count=len(rows))
 
-    def _resume(self, tenant: Tenant, which: Condition) -> None:
+    def _resume(self, tenant: Tenant, run_id: str) -> None:
+        """The run is taken only once it has a thread, or its lease could lapse while it waits."""
         agent = self._app.agent
-        with self._core.database.write(tenant) as tx:
-            run = agent.store.open(tx, tx.rows(RunRow).where(which).first())
-            run.task.resumptions += 1
-            agent.store.save(tx, run, **running(run.task))
-        agent.threads.submit(agent.drive, tenant, run)
+        try:
+            with suppress(Lost, Conflict, NotFound):
+                with self._core.database.write(tenant) as tx:
+                    run = agent.store.open(
+                        tx, run_named(tx, run_id).where(self.abandoned()).first()
+                    )
+                    run.task.resumptions += 1
+                    agent.store.save(tx, run, **running())
+                agent.drive(tenant, run)
+        except Exception as error:  # noqa: BLE001 - logged without its text, and tried again
+            log_failure(log, f"Resuming run {run_id}", error)
+        finally:
+            self._resuming.discard(run_id)
 
 
-def _overdue(tx: Transaction) -> Condition:
-    late = tx.rows(ApprovalRow).where(
-        ApprovalRow.status == "pending", ApprovalRow.expires_at <= now()
-    )
-    return RunRow.id.in_(late.selection(ApprovalRow.run_id))
+def _late() -> Condition:
+    return (ApprovalRow.status == "pending") & (ApprovalRow.expires_at <= now())
 
 
 def _expired(tx: Transaction) -> Condition:

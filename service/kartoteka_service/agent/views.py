@@ -1,21 +1,25 @@
 """Runs and approvals as a reader gets them: with no more than their own rights allow."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kartoteka_core.clock import now
 from kartoteka_core.errors import NotFound
-from kartoteka_core.tenancy.principal import Permission, Principal
+from kartoteka_core.tenancy.principal import Permission, Principal, Tenant
 from kartoteka_ingestion.finding.refs import Ref
 from kartoteka_ingestion.library import Library
 from kartoteka_ingestion.schemas.search import Scope, Standing
+from kartoteka_memory.access import Access
 from kartoteka_service.agent.endings import ENDINGS, Status
 from kartoteka_service.agent.schemas import Approval, Outcome, Report, Run, RunSummary, Step
 from kartoteka_service.agent.storage.store import OpenRun
 from kartoteka_service.agent.storage.tables import ApprovalRow
-from kartoteka_service.agent.task import Task
+from kartoteka_service.agent.task import Task, digest
+
+if TYPE_CHECKING:
+    from kartoteka_service.instance import Instance
 
 
 def standings(
@@ -34,16 +38,26 @@ def standings(
     return {ref: found[version] for ref, version in versions.items()}
 
 
-def is_withheld(library: Library, reader: Principal, task: Task) -> bool:
+def memory_digests(
+    app: "Instance", tenant: Tenant, run: OpenRun, ids: Collection[str]
+) -> dict[str, str]:
+    """Of those of the run's subject's memories that still exist. Nobody is given their text."""
+    if not ids:
+        return {}
+    with Access(app.core, app.memories.cache).reading(tenant, run.holder) as dossier:
+        return {one: digest(record.text) for one in ids if (record := dossier.live(tenant, one))}
+
+
+def is_withheld(app: "Instance", reader: Principal, run: OpenRun) -> bool:
     """Whether the model saw text that the reader may not, and so could have repeated it."""
-    closed = {ref for ref, it in standings(library, reader, task.sources).items() if it is None}
-    if task.rights.are_within(reader):
-        # The reader could see all of it then. What is closed now matters only if it was used.
-        closed &= used_refs(task)
-    elif task.gates and not reader.may(Permission.APPROVE):
-        # A tool server goes by the caller's groups, and might have refused this reader.
-        return True
-    return bool(closed) or not all(map(reader.sees, task.gates))
+    task = run.task
+    # A tool server goes by the caller's groups, and might have refused this reader.
+    trusted = task.rights.are_within(reader) or reader.may(Permission.APPROVE)
+    return (
+        not all(trusted and reader.sees(gate) for gate in task.gates)
+        or None in standings(app.library, reader, task.sources).values()
+        or memory_digests(app, reader.tenant, run, task.memories) != task.memories
+    )
 
 
 def used_refs(task: Task) -> set[str]:

@@ -1,5 +1,7 @@
 """Runs a tool, Kartoteka's own or an outside one, with the caller's rights and in its time."""
 
+from functools import partial
+
 from pydantic import BaseModel
 
 from kartoteka_core.errors import Conflict, Unavailable
@@ -10,8 +12,10 @@ from kartoteka_service.agent.schemas import Step
 from kartoteka_service.agent.task import Call, Json
 from kartoteka_service.agent.toolbox.connections import Result
 from kartoteka_service.agent.toolbox.offers import Offer
+from kartoteka_service.agent.views import memory_digests
 from kartoteka_service.privacy.recipients import SENT_TO_TOOL
 from kartoteka_service.tools import TOOLS, ToolCall
+from kartoteka_service.tools.memory import Forgotten, Recollections, Stored
 
 
 def act(context: Context, offer: Offer, call: Call, step: Step) -> list[Json]:
@@ -63,7 +67,18 @@ def use_own(context: Context, name: str, arguments: Json, step: Step) -> BaseMod
         raise Unavailable(f"{name} did not answer in time.") from None
     note_shown(task, result)
     step.outcome = "done"
+    _note_memories(context, result)
     return result
+
+
+def _note_memories(context: Context, result: BaseModel) -> None:
+    """The run's text is shown for as long as these stay as they are."""
+    task, stored = context.task, partial(memory_digests, context.app, context.tenant, context.run)
+    if isinstance(result, Forgotten):  # The person has yet to be told that it is done.
+        task.memories = stored(task.memories)
+    elif isinstance(result, Recollections | Stored):
+        ids = [one.id for one in ([result] if isinstance(result, Stored) else result.results)]
+        task.memories = dict.fromkeys(ids, "") | stored(ids) | task.memories
 
 
 def use_outside(context: Context, offer: Offer, name: str, arguments: Json, extra: Json) -> Result:

@@ -69,7 +69,7 @@ class Context:
     def checkpoint(self) -> None:
         """Save the run, and end it if it may not go on."""
         with self.app.core.database.write(self.tenant) as tx:
-            self.save(tx, **running(self.task))
+            self.save(tx, **running())
             reason = self._reason_to_stop(tx)
         if reason:
             raise End(reason)

@@ -44,7 +44,7 @@ def begin(context: Context) -> None:
 def start_afresh(context: Context) -> None:
     """Replace the messages with a handoff. Code writes it from task state, so it costs no request."""
     conversation, task, earlier = context.run.conversation, context.task, _session(context)
-    conversation.handoff = {run.row.id: _may_repeat(context, run.task) for run in earlier}
+    conversation.handoff = {run.row.id: _may_repeat(context, run) for run in earlier}
     for run in earlier:
         if conversation.handoff[run.row.id]:
             task.inherit(run.task)
@@ -117,14 +117,14 @@ def _can_continue(context: Context, last: OpenRun) -> bool:
         and last.row.agent_version == context.run.row.agent_version
         and (theirs.system, theirs.tools) == (ours.system, ours.tools)
         and theirs.tokens <= min(LONG_SESSION_TOKENS, context.task.budget.tokens // 4)
-        and _memories_hold(context, last.task)
+        and _may_repeat(context, last)
         and set(sources.values()) <= {Standing.CURRENT}
     )
 
 
-def _may_repeat(context: Context, earlier: Task) -> bool:
-    withheld = is_withheld(context.app.library, context.principal, earlier)
-    return not withheld and _memories_hold(context, earlier)
+def _may_repeat(context: Context, earlier: OpenRun) -> bool:
+    withheld = is_withheld(context.app, context.principal, earlier)
+    return not withheld and _memories_hold(context, earlier.task)
 
 
 def _memories_hold(context: Context, earlier: Task) -> bool:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
 from kartoteka_core.clock import now
 from kartoteka_core.core import Core
 from kartoteka_core.errors import NotFound
+from kartoteka_core.jobs.worker import LEASE
 from kartoteka_core.ledger import Decision
 from kartoteka_core.people.subjects import Subject
 from kartoteka_core.storage.database import Condition, TenantRows, Transaction
@@ -17,7 +17,6 @@ from kartoteka_service.agent.storage.tables import ApprovalRow, RunRow
 from kartoteka_service.agent.task import Conversation, Task
 
 ATTACHED, DELETED = "run.attached", "run.deleted"
-LEASE_MARGIN = timedelta(seconds=30)
 
 
 class NoSuchRun(NotFound):
@@ -61,10 +60,9 @@ def run_named(tx: Transaction, run_id: str) -> TenantRows[RunRow]:
     return tx.rows(RunRow).where(RunRow.id == run_id)
 
 
-def running(task: Task) -> dict[str, Any]:
-    """The columns of a run that someone is driving. Its time budget bounds the lease."""
-    left = timedelta(seconds=task.budget.seconds - task.usage.seconds)
-    return {"status": Status.RUNNING, "lease_until": now() + left + LEASE_MARGIN}
+def running() -> dict[str, Any]:
+    """The columns of a run that someone is driving."""
+    return {"status": Status.RUNNING, "lease_until": now() + LEASE}
 
 
 def ended(reason: str) -> dict[str, Any]:
