@@ -33,11 +33,16 @@ _IN_URL_OR_HEADER = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _HINT = re.compile(
-    r"pass|pwd|has[lł]|pin|cv[vc]|token|secret|sekret|key|klucz|://|bearer|basic|services/|webhooks/"
+    r"pas[sw]|p[/s]?w|ha[sś]e?[lł]|cred|pin|cv[vc]|token|secret|sekret|key|klucz"
+    r"|://|bearer|basic|services/|webhooks/"
 )
+_PASSWORD = r"""pass?(?:word|wd|wort|phrase|code) | (?<=_) (?<!cgi_) (?<!proxy_) pass
+    | (?<![^\W_]) (?: pwd | pswd? | pword | passw | has[lł](?:o|em|a) | ha[sś]le | hase[lł]ko )"""
+# These have other meanings: a ski pass, and "na PW", which is by private message.
+_WEAK_CUE = r"(?<![^\W_]) (?<!\bna[ ]) (?: p/?w | pass | creds | credentials | wi-?fi[ ]key )"
 _STATED = re.compile(
-    r"""(?: (?P<password> pass(?:word|wd|phrase|code) | (?<![^\W_])(?:pwd|has[lł](?:o|em|a))
-                        | (?<=_)pass )
+    rf"(?: (?P<password> {_PASSWORD} ) | (?P<weak> {_WEAK_CUE} )"
+    r"""
           | (?<![^\W_]) (?P<code> pin(?:[ ]code|[ ]number)? | cv[vc]2? )
           | token(?:em|u)? | secret | (?:api|secret|access|private|account|license)[ _-]?key
           | \bsekret | \bklucz(?:em)?[ ](?:api|dost[eę]pu|prywatny|licencyjny)
@@ -49,15 +54,36 @@ _STATED = re.compile(
         ) [ ]{0,3} (?: (?<=:) \r?\n (?=\S{1,200}(?<!:)(?:\s|$)) )?""",
     re.VERBOSE | re.IGNORECASE,
 )
+# What hardly anything but a password looks like, such as Zima2024 or kotek12!
+_STRONG = r"""(?-i: (?=[^\s(]{0,63}[a-z]) (?=[^\s(]{0,63}[0-9]) (?=[^\s(]{0,63}[A-Z!@#$%^&*]) )
+    (?P<value> [^\s"'`()\[\]<>{}=]{7,63} [^\s"'`()\[\]<>{}=.,;:?] )"""
+_CLAUSE_ENDS = r"(?= \)? (?: [.,;]? (?:\n|$) | [.,;][ ] | [ ](?:and|but|i|a|ale|oraz)[ ] ) )"
+_ACCOUNT = r"(?: user(?:name)? | account | login\w* | kont[ao] | u[zż]ytkownik\w* | order | id )\b"
+_NEAR_A_CUE = [
+    re.compile(pattern, re.VERBOSE | re.IGNORECASE)
+    for pattern in (
+        (
+            rf"(?: {_PASSWORD} | {_WEAK_CUE} ) (?: [ ] (?!{_ACCOUNT}) [^\W\d_]{{1,20}} ){{0,3}}"
+            rf"(?: [,:]?[ ] | [ ][-=]>[ ] ) \(? {_STRONG} {_CLAUSE_ENDS}"
+        ),
+        (
+            rf"(?<!\S) {_STRONG} [ ] (?: is[ ](?:my|the|our) | to (?:[ ](?:moje|nasze))? )"
+            rf"(?:[ ](?:new|nowe))? [ ] (?: {_PASSWORD} | pw ) \b"
+        ),
+    )
+]
+_LETTERS_AND_DIGITS = re.compile(r"(?=.*[a-z])(?=.*[0-9!@#$%^&*])[^=(]{6,}$")
 _QUOTED = re.compile(r"""["'`„“‘«]([^"'`”“’»\n]{1,200})["'`”“’»](?!\w)""")
-_VALUE = re.compile(r"""\S*[^\s.,;)"'`]""")
+_VALUE = re.compile(r"""\(?(\S*[^\s.,;)"'`])""")
 _PHRASE = re.compile(
     r"[^\W\d_]+(?: [^\W\d_]+){0,5}?(?=$|[.,;!)\n]| (?:and|but|so|if|please|i|a|ale|oraz|wi[eę]c)\b)"
 )
 _NOT_A_WORD = re.compile(r"[\d_!@#$%^&*+=?~|\\].|[\d_@#$%^&*+=~|\\]|[a-z][A-Z]")
 _NOT_A_SECRET = re.compile(
     r"\[|\*+$|https?://|\$\{|\{\{|<[\w -]+>|\d{1,3}[x%]?$|\d+-[a-z]+$|2fa$|\d\d?[./]\d\d?[./]\d{2,4}$"
-    r"|\d{4}-\d\d-\d\d$|[\w.+-]+@[\w-]+\.[a-z.]+$",
+    r"|\d{4}-\d\d-\d\d$|[\w.+-]+@[\w-]+\.[a-z.]+$"
+    # Code, and the end of a word in bold: `$_POST['x']`, `--flag`, `manager**:`.
+    r"|\$_[a-z]+\[|--[a-z]|[a-z]+\*\*:?$|1password$",
     re.IGNORECASE,
 )
 # What people say about a password, as opposed to what it is.
@@ -85,7 +111,17 @@ def mask_secrets(text: str) -> str:
         if stated.start() >= done and (span := _value(stated)):
             pieces += [text[done : span[0]], SECRET]
             done = span[1]
-    return "".join([*pieces, text[done:]])
+    text = "".join([*pieces, text[done:]])
+    for pattern in _NEAR_A_CUE:
+        text = pattern.sub(_without_value, text)
+    return text
+
+
+def _without_value(match: re.Match[str]) -> str:
+    if _NOT_A_SECRET.match(match["value"]):
+        return match[0]
+    start, end = match.span("value")
+    return match.string[match.start() : start] + SECRET + match.string[end : match.end()]
 
 
 def _value(stated: re.Match[str]) -> tuple[int, int] | None:
@@ -96,7 +132,7 @@ def _value(stated: re.Match[str]) -> tuple[int, int] | None:
     found = quoted or _VALUE.match(text, start, start + 1024)
     if not found:
         return None
-    span = found.span(1 if quoted else 0)
+    span = found.span(1)
     value = text[slice(*span)]
     if stated["code"]:
         return span if value.isdigit() and 3 <= len(value) <= 8 else None
@@ -104,7 +140,12 @@ def _value(stated: re.Match[str]) -> tuple[int, int] | None:
         return None
     odd = bool(_NOT_A_WORD.search(value))
     assigned = stated["sign"] or stated["colon"]
-    if not stated["password"]:
+    if stated["weak"] and not stated["weak"].lower().endswith("w"):
+        said = stated["sign"] or stated["verb"] in ("is", "is now") and not stated["purpose"]
+        return span if said and _LETTERS_AND_DIGITS.match(value) else None
+    if stated["weak"] and not stated["sign"]:
+        return span if _LETTERS_AND_DIGITS.match(value) else None
+    if not stated["password"] and not stated["weak"]:
         long_enough = len(value) >= (8 if assigned or stated["verb"] else 16)
         return span if long_enough and (odd or stated["sign"] == "=") and " " not in value else None
     if not assigned and not stated["verb"]:
@@ -127,5 +168,5 @@ def _plain_words(stated: re.Match[str]) -> tuple[int, int] | None:
     if not _TALK.isdisjoint(telling) or _DESCRIBES.fullmatch(words[0]):
         return None
     # "The password to unlock phones" is no statement, while Polish "hasło to ..." is one.
-    english_to = stated["verb"] == "to" and stated["password"].lower().startswith("p")
+    english_to = stated["verb"] == "to" and stated[0].lower().startswith("p")
     return None if english_to and len(words) > 1 else phrase.span()
