@@ -36,7 +36,8 @@ def test_a_full_name_is_redacted_in_every_case_order_and_spelling(name, form):
         person = Recogniser([alias])
         for written in (form, " ".join(reversed(form.split()))):
             for spell in SPELLINGS:
-                assert person.redact(f"żółć: {spell(written)}, ok") == "żółć: [redacted], ok"
+                before = spell("Już wiem:")
+                assert person.redact(f"{before} {spell(written)}, ok") == f"{before} [redacted], ok"
 
 
 @pytest.mark.parametrize(
@@ -69,6 +70,13 @@ def test_a_full_name_is_redacted_in_every_case_order_and_spelling(name, form):
         ("Will Page", "Ask Will Page, or will.page", "Ask [redacted], or [redacted]"),
         ("Maja Kowalska", "Dzwoniła maja kowalska", "Dzwoniła [redacted]"),
         ("Aleksander Zaręba", "z Aleksandrem Zarębą", "z [redacted]"),
+        ("Anna Nowak", "Zapytaj Anne Nowak o fakture", "Zapytaj [redacted] o fakture"),
+        ("Anna Nowak", "Widzialem Anne Nowak", "Widzialem [redacted]"),
+        ("Anna Nowak", "Dałem to Annie Nowak", "Dałem to [redacted]"),
+        ("Anna Nowak", "She wrote: Annę Nowak", "She wrote: [redacted]"),
+        ("Anna Kowalska", "Widziałem Anne Kowalską", "Widziałem [redacted]"),
+        ("Agnieszka Nowak", "Widziałem Agnieszke Nowak", "Widziałem [redacted]"),
+        ("Jan Kowalski", "Jan Kowalski² wrote", "[redacted]² wrote"),
         ("cust-88412", "See CUST-88412.", "See [redacted]."),
         ("44051401359", "PESEL 44051401359", "PESEL [redacted]"),
     ],
@@ -89,6 +97,7 @@ def test_a_mention_is_redacted_as_people_write_it(alias, text, redacted):
         ("Jan Kowalski", "Piotr Kowalski, Jan Nowak"),
         ("Jan Kowalski", "January in Kowale"),
         ("Anna Nowak", "Joanna Nowakowska"),
+        ("Anne Nowak", "Dzwoniła Anna Nowak."),
         (
             "jan@example.com",
             "marian@example.com, a.jan@example.com, jan@example.com.pl, jan@example.com-shop.pl",
@@ -118,6 +127,11 @@ def test_someone_else_is_neither_a_mention_nor_a_hint(alias, text):
         ("Aleksander Nowak", "Aleksandra Nowak"),
         ("Aleksander Zaręba", "Aleksandra Zaręba"),
         ("Wiktor Nowak", "Wiktoria Nowak"),
+        ("Anna Nowak", "Anne Nowak"),
+        ("Anna Nowak", "Met Anne Nowak yesterday."),
+        ("Anna Nowak", "Annie Nowak is in Szczecin."),
+        ("Anna Nowak", "Rozmawiałem z Anne Nowak."),
+        ("Maria Kowalska", "Kowalska, Marie"),
         ("Eric Smith", "Erica Smith"),
         ("Maria Rossi", "Mario Rossi"),
         ("Jan Nowak", "Zenon Nowak, Jan Lis"),
@@ -148,6 +162,7 @@ def test_a_namesake_is_noticed():
     person = Recogniser(["Paweł Wróbel"])
     assert all(map(person.is_called, ["WROBEL Pawel", "Paweł Jan Wróbel"]))
     assert not any(map(person.is_called, ["Paweł Nowak", "Anna Wróbel"]))
+    assert Recogniser(["Anna Nowak"]).shares("Anne Nowak")
 
 
 pieces = st.sampled_from(["Jan", "Kowalskim", "601 234 567", "j@x.pl", " ", ", ", "-", "'", "."])

@@ -65,11 +65,11 @@ class MentionSearch:
     ) -> None:
         self.person, self._subject_id = Recogniser(names), subject_id
         others = [known for known in everyone if known.subject.id != subject_id]
-        self.namesakes = [known for known in others if any(map(self.person.named_in, known.names))]
+        self.namesakes = [known for known in others if any(map(self.person.shares, known.names))]
         theirs = [name for known in self.namesakes for name in known.names]
         self.shares_contact = any(map(contacts_among(names).is_called, theirs))
         self.could_be_a_subject = any(map(self.person.is_called, theirs))
-        own = [name for name in names if not any(map(Recogniser([name]).named_in, theirs))]
+        own = [name for name in names if not any(map(Recogniser([name]).shares, theirs))]
         self._unmistakable = Recogniser(own) if theirs else self.person
         self._redact_shared = namesakes == "redact"
 

@@ -79,23 +79,27 @@ class Recogniser:
             done = max(done, end)
         return "".join([*pieces, text[done:]])
 
+    def shares(self, alias: str) -> bool:
+        """Whether someone with this alias could be taken for the person in some text."""
+        return bool(self._spans(alias, an_alias=True))
+
     def is_called(self, alias: str) -> bool:
         """Stricter than `named_in`: `cust-1` is not called `cust-1-b`, though that holds it."""
         if alias.casefold() in self._identifiers or self._name_spans(alias, fold(alias)):
             return True
         return any(written.spans(alias) for written in self._contacts)
 
-    def _spans(self, text: str) -> list[Span]:
+    def _spans(self, text: str, *, an_alias: bool = False) -> list[Span]:
         folded = fold(text)
-        spans = self._name_spans(text, folded)
+        spans = self._name_spans(text, folded, an_alias=an_alias)
         for written in self._certain:
             if written.may_be_in(folded):
                 spans += written.spans(text)
         return spans
 
-    def _name_spans(self, text: str, folded: str) -> list[Span]:
+    def _name_spans(self, text: str, folded: str, *, an_alias: bool = False) -> list[Span]:
         names = [name for name in self._full if name.may_be_in(folded)]
         if not names:
             return []
-        words = Words(text)
+        words = Words(text, an_alias=an_alias)
         return [span for name in names for span in name.spans(words)]

@@ -15,6 +15,15 @@ WITH_A_FEMININE_TWIN = frozenset(
     boguslaw boleslaw carl carlo christian claude dan denis eric erik francesco george ivan joan
     jean leon louis mario simon victor viktor wiktor""")
 )
+# Each is a name of its own, and a Polish case of the name in -a: Anne is also Annę typed plainly.
+FEMININE_IN_E = frozenset(
+    str.split("""adele adrianne amelie anne caroline christine diane emilie hanne
+    helene irene isabelle janine joanne johanne julianne julie laure louise lucie magdalene
+    marianne marie marlene marte martine natalie nicole pauline regine renate rosalie sabine sophie
+    susanne sylvie tine ulrike valerie""")
+)
+# The same for the dative and the locative, which have no diacritic to lose.
+FEMININE_IN_IE = frozenset(str.split("annie janie joannie"))
 # Forms that are everyday words too: "I will page you", "oni mają wolne".
 WORDS = frozenset(
     str.split("""art bill bob chase dawn faith frank grace guy hope jack joy mark may miles pat ray

@@ -27,11 +27,21 @@ _COMMA = re.compile(r"[,;] ?| ?\| ?")
 _LIKE_A_SURNAME = re.compile(
     r"\w\w(?:(?:sk|ck|dzk)(?:[ia]|ie\w+|im)|(?:icz|czyk|ak|uk)(?:a|owi|i?em|u)?)$"
 )
+_DIACRITIC = re.compile(r"[ąćęłńóśźż\u0301\u0307\u0328]", re.IGNORECASE)
+_POLISH = re.compile(
+    r"cz|sz|rz|dz|[^\Wk]uj|[ao]j\b|\w[aeiy]l[ae]m\b|\w(?:ac|ego|ych)\b"
+    r"|\b(?:[ouwz]|na|nie|sie|ze|za|od|po|przy|dla|jest|oraz|pani\w?|mam|znam|jak|ale|juz)\b"
+)
+_ENGLISH = re.compile(
+    r"\b(?:the|and|with|is|was|are|of|from|for|has|had|her|she|in|at|you|will|said|about)\b"
+)
+_SURROUNDINGS = 120
 
 
 class Words:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, an_alias: bool = False) -> None:
         self._text, self._has_capitals = text, not text.islower()
+        self._an_alias = an_alias
         self._found = list(_WORD.finditer(text))
         # Folded in one call, which is several times quicker than word by word.
         folded = fold("\n".join([word[1] for word in self._found]))
@@ -64,6 +74,23 @@ class Words:
             return False
         written = self._text[slice(*self.span(first, after))]
         return written.islower() and " " in written and self._has_capitals
+
+    def a_foreign_name(self, given: int, surname: int) -> bool:
+        """Whether "Anne Nowak" may be a woman called Anne, and not Anna Nowak in a Polish case."""
+        key, written = self.keys[given], self._found[given][1]
+        accusative = key in given_names.FEMININE_IN_E
+        if self._an_alias or not (accusative or key in given_names.FEMININE_IN_IE):
+            return False
+        if _DIACRITIC.match(written[-1]) or self._found[surname][1][-1] in "ąĄ\u0328":
+            return False
+        start, end = self.span(min(given, surname), max(given, surname) + 1)
+        around = f"{self._text[max(start - _SURROUNDINGS, 0) : start]} | "
+        around += self._text[end : end + _SURROUNDINGS]
+        with_diacritics, around = _DIACRITIC.search(around), fold(around)
+        if _ENGLISH.search(around):
+            return True
+        # Whoever writes diacritics would have written Annę.
+        return accusative if with_diacritics else not _POLISH.search(around)
 
     def span(self, first: int, after: int) -> Span:
         return self._found[first].start(), self._found[after - 1].end()
@@ -128,6 +155,7 @@ class FullName:
     def __init__(self, given: str, middle: Sequence[str], surname: str) -> None:
         first, last = fold(given), fold(surname)
         woman = first.endswith("a") and first not in given_names.MEN_IN_A
+        woman = woman or first in given_names.FEMININE_IN_E | given_names.FEMININE_IN_IE
         if is_adjective(last):
             woman = last.endswith("a") or woman and first in given_names.COMMON
         self._given = _Part(given, woman=woman)
@@ -230,8 +258,8 @@ class FullName:
         """Whether the two words can be in one case, and so one person's."""
         plain_given = words.key(given) == self._given.plain[0]
         plain_surname = words.key(surname) == self._surname.plain[0]
-        if plain_surname and not plain_given and words.key(given) in self._twin:
-            return False
+        if plain_surname and not plain_given:
+            return words.key(given) not in self._twin and not words.a_foreign_name(given, surname)
         return not strictly or plain_surname or not plain_given
 
     def _surname_follows(self, words: Words, position: int) -> bool:
