@@ -14,7 +14,7 @@ from kartoteka_core.storage.database import Transaction
 from kartoteka_memory.marks import MARKED, apply_markings, marking
 from kartoteka_memory.record import Record, Support, quotes
 from kartoteka_memory.searchable import Searchable
-from kartoteka_memory.shelf import Shelf
+from kartoteka_memory.shelf import Shelf, state_of
 from kartoteka_memory.tables import MemoryRow
 
 DELETED, REWRITTEN = "memory.deleted", "memory.rewritten"
@@ -116,13 +116,11 @@ class Changes:
 
     def write(self, change: Change) -> None:
         """For what a restore may undo. The ledger only follows the records that it has a copy of."""
-        copied, others = Change(change.shelf), Change(change.shelf)
-        for record in change.deleted.values():
-            (copied if record.in_ledger else others).delete(record)
-        for record in change.rewritten.values():
-            (copied if record.in_ledger else others).rewrite(record)
-        others.write()
-        self.decide(change.shelf.tx, [copied])
+        self.decide(change.shelf.tx, [_write_uncopied(change)])
+
+    def amend(self, change: Change) -> None:
+        """The same for new statements. Nobody asked for anything to go, so no file is scrubbed."""
+        self._core.ledger.decide(change.shelf.tx, list(_rewrites(_write_uncopied(change))))
 
     # A decision names everything that follows from it. But older data may hold records that have
     # left since, so applying one looks for its consequences again.
@@ -145,6 +143,9 @@ class Changes:
                     change.rewrite(replace(record, position=stored[record.id].position))
             change.unquote({record.id: record.text for record, _ in copies})
             change.write()
+            missing = [one for one, _ in copies if one.split_off and one.id not in stored]
+            if missing and state_of(tx, shelf.subject.id):
+                shelf.add(missing, change.searchables)
 
     def _by_subject(
         self, tx: Transaction, decisions: Sequence[Decision]
@@ -155,6 +156,17 @@ class Changes:
         for subject_id, own in grouped.items():
             if subject := self._core.subjects.by_id(tx.tenant, subject_id):
                 yield Shelf(tx, subject), own
+
+
+def _write_uncopied(change: Change) -> Change:
+    """Returns the rest: what concerns records that the ledger has a copy of."""
+    copied, others = Change(change.shelf), Change(change.shelf)
+    for record in change.deleted.values():
+        (copied if record.in_ledger else others).delete(record)
+    for record in change.rewritten.values():
+        (copied if record.in_ledger else others).rewrite(record)
+    others.write()
+    return copied
 
 
 def _rewrites(change: Change) -> Iterator[Decision]:

@@ -49,6 +49,11 @@ def turn_of(statement: Statement) -> int | None:
     return number if type(number) is int and 0 <= number < 2**63 else None
 
 
+def chat_tombstone(erasure_id: str, session: bytes) -> str:
+    """What an erasure buries for each of the person's chats, given the session's `digest`."""
+    return f"chat/{erasure_id}/{session.hex()}"
+
+
 def could_have_been(stored: str, text: str) -> bool:
     """Whether it is the text, or what a redaction would leave of it."""
     if stored == text or REDACTED not in stored:

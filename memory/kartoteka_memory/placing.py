@@ -39,6 +39,7 @@ class Placement:
         kept = [after.get(one.id, one) for one in batch if self.homes[one.id] == one.id]
         self.added = kept + [after[record_id] for record_id in self.split_from]
         self.changed = [after[one.id] for one in before.values() if after[one.id] != one]
+        self.changed += [one for one in self.added if one.in_ledger]
         self.records = {**after, **{record.id: record for record in kept}}
 
     def _admit(self, record: Record) -> bool:
@@ -60,15 +61,21 @@ class Placement:
         return True
 
     def _split(self, record: Record) -> None:
-        """A fact that held, gave way to another and held again is two memories."""
+        """A fact that held, gave way to another and held again is two memories.
+
+        Both go into the ledger, or a restore would put the later statements back into the first,
+        where no redaction or deletion of the second reaches them.
+        """
         if len(record.statements) == 1:
             return
         runs = groupby(record.statements, lambda statement: self._period(record, statement.at))
         first, *later = (tuple(statements) for _, statements in runs)
         if later:
-            self._timeline.put(replace(record, statements=first))
+            self._timeline.put(replace(record, statements=first, in_ledger=True))
         for statements in later:
-            again = replace(record, id=new_id(), statements=statements, in_ledger=False)
+            again = replace(
+                record, id=new_id(), statements=statements, in_ledger=True, split_off=True
+            )
             self._timeline.put(again)
             self.split_from[again.id] = record.id
 
@@ -79,7 +86,10 @@ class Placement:
                 continue
             if self._period(twin, twin.first_at) == self._period(twin, statement.at):
                 said = sorted(dict.fromkeys((*twin.statements, statement)), key=attrgetter("at"))
-                del said[1 : 1 - MAX_STATEMENTS]
+                if len(said) > MAX_STATEMENTS:
+                    # No later search for a person sees what is dropped, so it must stay dropped.
+                    del said[1 : 1 - MAX_STATEMENTS]
+                    twin = replace(twin, in_ledger=True)
                 self._timeline.discard(record.id)
                 self._timeline.put(replace(twin, statements=tuple(said)))
                 self.homes[record.id] = twin.id

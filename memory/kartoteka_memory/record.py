@@ -69,6 +69,8 @@ class Record(Frozen, frozen=True):
     """When it was superseded by a fact that has since expired."""
     in_ledger: bool = False
     """The ledger holds a copy, which has to follow every later deletion."""
+    split_off: bool = False
+    """Its statements were another record's, which is where an older archive has them."""
 
     @property
     def first_at(self) -> datetime:

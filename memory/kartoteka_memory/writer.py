@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from kartoteka_core.tenancy.principal import Permission, Principal, Tenant
 from kartoteka_memory.access import Access, require_open
 from kartoteka_memory.cache import Cache
 from kartoteka_memory.changes import Change, Changes
+from kartoteka_memory.marks import chat_tombstone, digest, turn_of
 from kartoteka_memory.placing import Placement
 from kartoteka_memory.policy import Masks, needs_review
 from kartoteka_memory.record import TRUST, Record, Statement, Support, quotes
@@ -58,7 +60,7 @@ class Writer:
                     records, _ = self._in_context(Shelf(tx, subject), row, drafts)
         if row is None:
             records = _resolved(tenant, drafts, {})
-        self._refuse_erased_past(tenant, identifiers, request.memories)
+        self._refuse_erased_past(tenant, identifiers, request.memories, drafts)
         self._core.quotas.require_room(tenant)
         searchables = self._embedder.searchable(records)
         if subject is None or row is None:
@@ -114,15 +116,28 @@ class Writer:
         return records, [record for record in around if not record.expired(tenant, moment)]
 
     def _refuse_erased_past(
-        self, tenant: Tenant, identifiers: list[str], memories: Sequence[NewMemory]
+        self,
+        tenant: Tenant,
+        identifiers: list[str],
+        memories: Sequence[NewMemory],
+        drafts: list[Record],
     ) -> None:
-        dated = [tenant.in_zone(one.occurred_at) for one in memories if one.occurred_at]
-        for identifier in identifiers if dated else ():
-            erased_at = self._core.subjects.erased_at(tenant, identifier)
-            if erased_at and min(dated) < erased_at:
+        said = [
+            (new.occurred_at, it.statements[0]) for new, it in zip(memories, drafts, strict=True)
+        ]
+        dated = [one.at for given, one in said if given]
+        chats = {one.session for given, one in said if not given and turn_of(one) is not None}
+        tombstones = self._core.keystore.of(tenant.id).tombstones
+        for erasure in chain.from_iterable(map(tombstones, identifiers if dated or chats else ())):
+            if dated and min(dated) < erasure.erased_at:
                 raise Conflict(
                     "This person's data was erased after some of these memories occurred, so "
                     "nothing was stored. Send only what has occurred since."
+                )
+            if any(tombstones(chat_tombstone(erasure.erasure_id, digest(it))) for it in chats):
+                raise Conflict(
+                    "This chat was erased with the person, so nothing was stored. Send what they "
+                    "have said since under a new `session`, or with its `occurred_at`."
                 )
 
     def _store(self, shelf: Shelf, placement: Placement, new: dict[str, Searchable]) -> None:
@@ -131,7 +146,7 @@ class Writer:
         shelf.add(placement.added, new | copies)
         if placement.changed:
             changed = {record.id: record for record in placement.changed}
-            self._changes.write(Change(shelf, rewritten=changed))
+            self._changes.amend(Change(shelf, rewritten=changed))
 
     def _answer(self, tenant: Tenant, subject: Subject, records: list[Record]) -> Remembered:
         only_episodes = all(record.kind == "episode" for record in records)

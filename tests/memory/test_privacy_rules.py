@@ -243,3 +243,27 @@ def test_metadata_keys_that_are_masked_alike_keep_their_values(room):
     limits = {"4111111111111111": 500, "5500000000000004": 900}
     [stored] = room.says("anna", {"text": "Her cards' limits.", "metadata": limits})
     assert stored.metadata == {"[card]": 500, "[card] #2": 900}
+
+
+@pytest.mark.parametrize(
+    ("later", "times_said"),
+    [
+        ([fact("Works at Beta", "2026-02-01", "job")], [1, 1]),
+        ([fact("Works at Alfa", "2026-04-01", "job", session=str(n)) for n in range(50)], [50]),
+    ],
+    ids=["split off", "crowded out"],
+)
+def test_a_restore_brings_back_no_mention_in_a_repeat_that_has_left_its_fact(
+    room, tmp_path, later, times_said
+):
+    room.says("anna", fact("Works at Alfa", "2026-01-01", "job"))
+    room.says("anna", fact("Works at Alfa", "2026-03-01", "job", metadata={"by": "Jan Kowalski"}))
+    room.archive(tmp_path / "old")
+    room.says("anna", *later)
+    store, tenant = room.memories.personal_store, room.admin.tenant
+
+    store.redact(tenant, JAN, store.mentions(tenant, JAN, None))
+
+    with room.restored(tmp_path / "old") as restored:
+        assert "Kowalski" not in str(restored.exported("anna"))
+        assert [one["times_said"] for one in restored.exported("anna")] == times_said
