@@ -15,7 +15,7 @@ from kartoteka_core.tenancy.principal import Tenant
 from kartoteka_memory.cache import Cache
 from kartoteka_memory.changes import Change, Changes
 from kartoteka_memory.fields import Rewrite, rewritten, texts_of
-from kartoteka_memory.marks import mark_rows
+from kartoteka_memory.marks import chat_tombstone, digest, mark_rows, marks_of, turn_of
 from kartoteka_memory.record import Record
 from kartoteka_memory.scanning import scan
 from kartoteka_memory.searchable import Embedder, searched_parts
@@ -49,6 +49,13 @@ class MemoryStore(PersonalStore):
         self._cache.drop(subject_id)
         # A recall that began before the commit may have filled the cache again.
         tx.after_commit(lambda: self._cache.drop(subject_id))
+
+    def chat_tombstones(self, tx: Transaction, subject: Subject, erasure_id: str) -> list[str]:
+        """A chat's turns may have no dates, so only its session tells that it is an old one."""
+        said = [record.statements[0] for record in Shelf(tx, subject).records()]
+        sessions = {digest(one.session) for one in said if turn_of(one) is not None}
+        sessions |= {mark.session for mark in marks_of(tx, subject) if mark.turn is not None}
+        return [chat_tombstone(erasure_id, session) for session in sessions]
 
     def mentions(self, tenant: Tenant, person: Person, but: str | None) -> list[Mention]:
         found: dict[str, tuple[str, str, bool]] = {}

@@ -84,6 +84,8 @@ class Erasure(Answer):
     """Why it is blocked or not done, and what to do."""
     namesakes: list[Person]
     to_review: list[str]
+    unverified_requests: list[str]
+    """The person's erasure requests with no identity check. They stay open."""
     preview: Preview | None = None
 
 

@@ -1,9 +1,11 @@
 import threading
+from datetime import UTC, datetime
 from pkgutil import resolve_name
 
 import pytest
 
 from kartoteka import Client, KartotekaError
+from support.chats import chat, user
 
 JAN = "jan.kowalski@example.com"
 
@@ -251,6 +253,28 @@ def test_a_replayed_write_is_refused_but_the_person_may_come_back(acme, jan):
     second = acme.erase(JAN)
     found = acme.request("POST", "/v1/erasures/search", json={"subject": JAN})["items"]
     assert [erasure["id"] for erasure in found] == [second.id, first.id]
+
+
+def test_an_undated_chat_is_not_replayed_but_the_person_may_chat_again(acme):
+    old = user("I have diabetes.")
+    chat(acme, old, subject="guest", session="kept")
+    acme.merge("guest", JAN)
+    [deleted] = chat(acme, old, subject=JAN, session="deleted")["memories"]
+    acme.request("DELETE", f"/v1/memories/{deleted['id']}")
+    acme.erase(JAN)
+
+    for subject, session in ((JAN, "kept"), ("guest", "kept"), (JAN, "deleted")):
+        with pytest.raises(KartotekaError, match="chat was erased"):
+            chat(acme, old, user("Hello?"), subject=subject, session=session)
+        assert list(acme.find_people(subject)) == []
+
+    chat(acme, user("I am back."), subject=JAN, session="new")
+    dated = user("Here too.", occurred_at=datetime.now(UTC).isoformat())
+    chat(acme, dated, subject=JAN, session="kept")
+    with pytest.raises(KartotekaError, match="chat was erased"):
+        chat(acme, old, dated, subject=JAN, session="kept")
+    assert texts(acme, JAN) == ["Here too.", "I am back."]
+    assert chat(acme, old, subject="piotr", session="kept")["memories"]
 
 
 def test_what_was_written_while_an_erasure_was_blocked_is_not_replayed_either(acme, jan):

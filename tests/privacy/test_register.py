@@ -85,6 +85,20 @@ def test_an_erasure_closes_its_request_which_then_names_nobody(acme):
     assert acme.request("GET", f"{REQUESTS}/{other['id']}")["note"] == "Husband of [redacted]"
 
 
+def test_an_erasure_leaves_its_request_open_until_the_identity_check_is_recorded(acme):
+    acme.remember("anna", "Works nights.")
+    request = add(acme, "anna", "erasure")
+
+    for dry_run in (True, False):
+        erasure = acme.request("POST", "/v1/erasures", json={"subject": "anna", "dry_run": dry_run})
+        assert erasure["unverified_requests"] == [request["id"]]
+
+    [left] = acme.items("GET", REQUESTS, status="open")
+    assert (left["subject"], left["erasure_id"]) == (None, erasure["id"])
+    update(acme, request, identity_check="document", outcome="fulfilled")
+    assert acme.request("GET", f"/v1/erasures/{erasure['id']}")["unverified_requests"] == []
+
+
 def test_the_trail_tells_who_did_what_and_needs_no_change_on_erasure(site, tenant, acme):
     agent = site.client(tenant, "agent")
     agent.remember("anna", "Works nights.")

@@ -103,6 +103,8 @@ def _describe_erasure(erasure: dict[str, Any]) -> None:
         describe(erasure["receipt"])
     if erasure["to_review"]:
         say("To see the records left for review, add --dry-run and each --alias to this command.")
+    for request in erasure["unverified_requests"]:
+        say(f"Request {request} has no identity check. It stays open until you record one.")
     for namesake in erasure["namesakes"]:
         say(f"Namesake: {namesake['subject']} ({', '.join(namesake['aliases'])})")
     if preview := erasure["preview"]:

@@ -16,10 +16,12 @@ from kartoteka_core.storage.database import Transaction
 from kartoteka_core.storage.keystore import Tombstone
 from kartoteka_core.tenancy.principal import Permission, Principal, Tenant
 from kartoteka_core.text import analysis
+from kartoteka_memory.personal import MemoryStore
 from kartoteka_service.privacy.mentions import MentionSearch, Namesakes, redact
 from kartoteka_service.privacy.people import Known, People
 from kartoteka_service.privacy.receipts import Check, Receipt, Tally, remainders
 from kartoteka_service.privacy.recipients import recipients_of, with_merged
+from kartoteka_service.privacy.register import open_erasure_requests
 from kartoteka_service.privacy.reviews import Reviews
 from kartoteka_service.privacy.signatures import Signer
 from kartoteka_service.privacy.tables import ErasureRow, RequestRow
@@ -67,12 +69,13 @@ class ErasureSteps:
         self,
         core: Core,
         stores: Sequence[PersonalStore],
+        memories: MemoryStore,
         people: People,
         reviews: Reviews,
         signer: Signer,
     ) -> None:
         self._core, self._stores, self._people = core, stores, people
-        self._reviews, self._signer = reviews, signer
+        self._memories, self._reviews, self._signer = memories, reviews, signer
         core.jobs.kinds[JOB] = JobKind(
             self._run, Permission.HANDLE_PRIVACY, attempts=20, at_once=4, cancellable=False
         )
@@ -144,8 +147,10 @@ class ErasureSteps:
     def leave_tombstone(self, tenant: Tenant, row: ErasureRow, known: Known, order: Order) -> None:
         keys = self._core.keystore.of(tenant.id)
         identifiers = [order.subject, *known.subject.names(known.row).identifiers]
+        with self._core.database.read(tenant) as tx:
+            chats = self._memories.chat_tombstones(tx, known.subject, row.id)
         # Not the time of the request: while a hold blocked it, the person's memories went on.
-        keys.bury([*map(keys.lookup, identifiers)], Tombstone(row.id, now()))
+        keys.bury([*map(keys.lookup, identifiers + chats)], Tombstone(row.id, now()))
 
     def destroy(self, tenant: Tenant, subject_id: str) -> None:
         with self._core.database.write(tenant) as tx:
@@ -238,11 +243,12 @@ class ErasureSteps:
                 )
             )
             self._reviews.add(tx, receipt.id, done.tally.documents)
-            tx.rows(RequestRow).where(
-                RequestRow.subject_id == done.subject_id,
-                RequestRow.kind == "erasure",
-                RequestRow.outcome.is_(None),
-            ).update(outcome="fulfilled", closed_at=receipt.completed_at, erasure_id=receipt.id)
+            waiting = open_erasure_requests(tx, done.subject_id)
+            waiting.update(erasure_id=receipt.id)
+            # As when an officer closes one, it is not fulfilled until it is known who asked.
+            waiting.where(RequestRow.identity_check.is_not(None)).update(
+                outcome="fulfilled", closed_at=receipt.completed_at
+            )
             self._core.audit.change(
                 tx,
                 Principal.unlimited(tx.tenant),

@@ -26,7 +26,7 @@ from kartoteka_service.privacy.mentions import (
 )
 from kartoteka_service.privacy.people import AboutPerson, Known, People, PersonView
 from kartoteka_service.privacy.receipts import Receipt, Tally
-from kartoteka_service.privacy.register import Note
+from kartoteka_service.privacy.register import Note, open_erasure_requests
 from kartoteka_service.privacy.tables import ErasureRow, RequestRow
 
 WAIT_SECONDS = 30
@@ -79,6 +79,9 @@ class Erasure(BaseModel):
     detail: str | None = Field(None, description="Why it is blocked or not done, and what to do.")
     namesakes: list[PersonView] = []
     to_review: list[str] = Field([], description="Records that may mean the person, and were left.")
+    unverified_requests: list[str] = Field(
+        [], description="The person's erasure requests with no identity check. They stay open."
+    )
     preview: Preview | None = Field(None, description="For a dry run: exactly what would happen.")
 
 
@@ -119,6 +122,8 @@ class Erasures:
         if request.dry_run:
             erasure = Erasure(id=None, status="blocked" if blocked else "pending")
             erasure.preview = self._preview(principal, order, known, search, found)
+            with self._core.database.read(tenant) as tx:
+                erasure.unverified_requests = _unverified(tx, subject.id if subject else None)
         elif blocked:
             erasure = self.get(principal, self._record(principal, subject, order, known, "blocked"))
         else:
@@ -230,6 +235,7 @@ class Erasures:
         erasure = Erasure.model_validate(
             {"id": row.id, "status": row.status, "requested_at": row.requested_at}
         )
+        erasure.unverified_requests = _unverified(tx, row.subject_id)
         if row.receipt:
             erasure.receipt = Receipt.model_validate_json(row.receipt)
             erasure.to_review = row.tally["doubtful"]
@@ -279,6 +285,11 @@ def _one(tx: Transaction, erasure_id: str) -> ErasureRow:
 
 def _job(tx: Transaction, row: ErasureRow) -> JobRow | None:
     return tx.rows(JobRow).where(JobRow.id == row.job_id).first()
+
+
+def _unverified(tx: Transaction, subject_id: str | None) -> list[str]:
+    waiting = open_erasure_requests(tx, subject_id).where(RequestRow.identity_check.is_(None))
+    return [row.id for row in waiting.values(RequestRow.id)]
 
 
 def _hold_on(known: Known | None) -> str | None:

@@ -30,7 +30,9 @@ class PrivacyOffice:
         self.stores = [*stores, SubjectStore(core, people, self.register)]
         self.signer = Signer(core.keystore.secret("signing"))
         self.reviews = Reviews(core, library)
-        self.steps = ErasureSteps(core, self.stores, people, self.reviews, self.signer)
+        self.steps = ErasureSteps(
+            core, self.stores, memories.personal_store, people, self.reviews, self.signer
+        )
         self.erasures = Erasures(core, self.stores, people)
         self.exports = Exports(core, self.stores, people)
         self.redactions = Redactions(core, self.stores)

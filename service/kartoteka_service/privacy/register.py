@@ -15,7 +15,7 @@ from kartoteka_core.ids import new_id
 from kartoteka_core.ledger import Decision
 from kartoteka_core.people.subjects import Identifier, Subject
 from kartoteka_core.schemas import NotBlank, Page, Paging, Request, page_of
-from kartoteka_core.storage.database import Transaction
+from kartoteka_core.storage.database import TenantRows, Transaction
 from kartoteka_core.tenancy.principal import Permission, Principal
 from kartoteka_service.privacy.deadlines import due_at
 from kartoteka_service.privacy.people import People
@@ -86,6 +86,14 @@ def notes_of(row: RequestRow, subject: Subject | None) -> Notes:
 
 def sealed(notes: Notes, request_id: str, subject: Subject) -> bytes:
     return subject.seal.close(notes.model_dump_json().encode(), f"privacy_requests/{request_id}")
+
+
+def open_erasure_requests(tx: Transaction, subject_id: str | None) -> TenantRows[RequestRow]:
+    return tx.rows(RequestRow).where(
+        RequestRow.subject_id == subject_id,
+        RequestRow.kind == RequestKind.ERASURE,
+        RequestRow.outcome.is_(None),
+    )
 
 
 class Register:
