@@ -17,9 +17,9 @@ RERANKER = 0.5
 HALFWAY = 10
 """The sum at which a first hit is shown a score of 0.5."""
 
-RERANKED = 10
-CLEAR_LEAD = 3.0
-"""The reranker seldom overturns a first hit that is this far ahead of the second."""
+RERANKED = 20
+REACH = 4.0
+"""The reranker seldom lifts a passage that is this far behind the first, so it reads none."""
 
 
 class Ranking:
@@ -41,9 +41,9 @@ class Ranking:
     def best(self, count: int) -> list[int]:
         return [self._points[at] for at in np.argsort(-self._totals, kind="stable")[:count]]
 
-    def has_clear_first(self) -> bool:
-        top = np.sort(self._totals)[-2:]
-        return len(top) < 2 or bool(top[1] - top[0] >= CLEAR_LEAD)
+    def contenders(self) -> list[int]:
+        """The points that are worth reranking, best first. A clear first hit stands alone."""
+        return self.best(min(RERANKED, np.sum(self._totals > self._totals.max() - REACH)))
 
     def rerank(self, points: Sequence[int], log_odds: Scores) -> None:
         """The best points only gain, so none of them falls below one that was not read."""

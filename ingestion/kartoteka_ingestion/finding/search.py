@@ -18,7 +18,7 @@ from kartoteka_core.tenancy.principal import Permission, Principal
 from kartoteka_core.text.analysis import terms
 from kartoteka_core.text.budget import count_tokens, truncate
 from kartoteka_ingestion.finding.refs import Ref, cited_url
-from kartoteka_ingestion.finding.scoring import RERANKED, Ranking
+from kartoteka_ingestion.finding.scoring import Ranking
 from kartoteka_ingestion.finding.snippets import ADDRESS, Snippets
 from kartoteka_ingestion.finding.usage import Usage
 from kartoteka_ingestion.finding.weakness import HITS_READ, is_weak
@@ -125,9 +125,11 @@ class _Search:
     ) -> bool:
         """Keep the best candidates that SQL confirms. Whether that was all of them."""
         request = self._request
+        best: list[int] = []
         self._ranking = Ranking(candidates, state.space.unrelated) if candidates else None
-        read = RERANKED if request.effort is Effort.THOROUGH else HITS_READ
-        best = self._ranking.best(max(request.limit, read)) if self._ranking else []
+        if ranking := self._ranking:
+            reranked = len(ranking.contenders()) if request.effort is Effort.THOROUGH else 0
+            best = ranking.best(max(request.limit, HITS_READ, reranked))
         found = _rows_of(tx, best)
         rows = {row.point: row for row in found if admits(row.audience, self._principal)}
         self.passages = []
@@ -147,9 +149,9 @@ class _Search:
 
     def rerank(self, settings: Settings) -> None:
         """It is slow, so call it outside a transaction. It reads only what SQL has confirmed."""
-        if not (self._ranking and self.passages) or self._ranking.has_clear_first():
+        ranking = self._ranking
+        if not ranking or len(read := self.passages[: len(ranking.contenders())]) < 2:
             return
-        ranking, read = self._ranking, self.passages[:RERANKED]
         reranker = load_reranker(settings.reranker, settings.cache)
         texts = [ADDRESS.sub("]", passage.in_full()) for passage in read]
         ranking.rerank([one.row.point for one in read], reranker.scores(self._request.query, texts))
