@@ -1,4 +1,5 @@
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta, timezone
 
@@ -9,11 +10,14 @@ from sqlalchemy import bindparam
 
 from kartoteka_core.core import Core
 from kartoteka_core.errors import Unavailable
+from kartoteka_core.limits.turns import urgent
 from kartoteka_core.settings import Settings
 from kartoteka_core.storage import keyfile
 from kartoteka_core.storage.database import prepare
+from kartoteka_core.storage.sqlite import SqliteFile
 from kartoteka_core.storage.tables import Table, TenantOwned, TenantRow
 from kartoteka_core.tenancy.keys import KeyRow
+from support.site import wait_until
 
 
 def test_migrations_make_the_tables_that_the_code_uses(site, tmp_path):
@@ -89,3 +93,19 @@ def test_a_lost_key_file_is_not_silently_replaced(tmp_path):
     (tmp_path / "keys.db").unlink()
     with pytest.raises(Unavailable, match="keys.db is missing"):
         Core(Settings(data=tmp_path))
+
+
+def test_an_urgent_write_does_not_wait_for_the_whole_queue(tmp_path):
+    file, order = SqliteFile(tmp_path / "data.db", "WAL"), []
+
+    def write(name):
+        urgent.set(name == "urgent")
+        with file.write():
+            order.append(name)
+
+    with closing(file), ThreadPoolExecutor(5) as pool, file.write():
+        for queued, name in enumerate([*"abcd", "urgent"], 1):
+            pool.submit(write, name)
+            wait_until(lambda queued=queued: file._writers.waiting() == queued)
+
+    assert order == ["a", "urgent", "b", "c", "d"]

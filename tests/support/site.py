@@ -27,6 +27,7 @@ class Site:
     def __init__(self, server):
         self.url, self.instance = server.url, server.instance
         self.core = server.instance.core
+        self.lanes = server.lanes
         self.data = self.core.settings.data
 
     def admin(self, tenant):

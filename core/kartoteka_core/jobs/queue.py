@@ -106,6 +106,8 @@ class JobKind:
     at_once: int = 1
     """Of one tenant, in one process. There is as much room again, so no tenant takes it all."""
     cancellable: bool = True
+    urgent: bool = False
+    """Its writes go ahead of others that wait."""
 
 
 class Jobs:

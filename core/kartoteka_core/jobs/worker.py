@@ -14,6 +14,7 @@ from sqlalchemy import delete, func, select, update
 from kartoteka_core.clock import now
 from kartoteka_core.errors import KartotekaError, Unavailable
 from kartoteka_core.jobs.queue import OPEN, Interrupted, JobRow, Jobs, Status, Work
+from kartoteka_core.limits.turns import urgent
 from kartoteka_core.logs import log_failure
 from kartoteka_core.storage.database import Condition, Database
 from kartoteka_core.tenancy.tenants import Tenants
@@ -81,6 +82,7 @@ class Worker:
             thread.join()
 
     def _dispatch(self) -> None:
+        urgent.set(True)  # An urgent job can't start until this thread has written its lease.
         while not self.stopping.is_set():
             self._wake.clear()
             if self.takes_jobs:
@@ -137,6 +139,7 @@ class Worker:
         return shares
 
     def _attempt(self, row: JobRow) -> None:
+        urgent.set(self._jobs.kinds[row.kind].urgent)
         try:
             _guarded(lambda: self._set(_leased(row), **self._outcome(row)))
         finally:

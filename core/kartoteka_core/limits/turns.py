@@ -5,6 +5,10 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+urgent: ContextVar[bool] = ContextVar("urgent", default=False)
+"""Set for work that takes data or rights away, so that it doesn't queue behind all other work."""
 
 
 class Turns:

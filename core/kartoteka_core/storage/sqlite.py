@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -14,6 +14,7 @@ from sqlalchemy import Connection, NullPool, Select, create_engine
 from sqlalchemy.exc import OperationalError
 
 from kartoteka_core.errors import Unavailable
+from kartoteka_core.limits.turns import Turns, urgent
 from kartoteka_core.storage.compiled import Compiled
 from kartoteka_core.storage.sql import EVERY_TENANT, PATIENCE_SECONDS, SqlStore
 
@@ -34,8 +35,8 @@ class SqliteFile(SqlStore):
         # Taking a connection from SQLAlchemy's pool and giving it back costs more than a query.
         self._idle: deque[Connection] = deque()
         self._compiled = lru_cache(512)(partial(Compiled, dialect=self._engine.dialect))
-        # Writers queue here, because SQLite's own wait is a sleep that serves nobody in order.
-        self._writer = threading.RLock()
+        self._writers = Turns(1, each=1)
+        self._writing: int | None = None
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -56,13 +57,26 @@ class SqliteFile(SqlStore):
     def write(self, tenant_id: str = EVERY_TENANT, *, synced: bool = True) -> Iterator[Connection]:
         level = "NORMAL" if self._journal == "WAL" and not synced else "FULL"
         begin = (f"PRAGMA synchronous={level}", "BEGIN IMMEDIATE")
-        with self._writer, self._begin(*begin) as connection:
+        with self.in_a_row(), self._begin(*begin) as connection:
             connection.begin()
             yield connection
             connection.commit()
 
-    def in_a_row(self) -> AbstractContextManager[object]:
-        return self._writer
+    @contextmanager
+    def in_a_row(self) -> Iterator[None]:
+        """Writers queue here, because SQLite's own wait is a sleep that serves nobody in order.
+
+        Urgent ones have a line of their own, which gets every other turn.
+        """
+        if self._writing == threading.get_ident():
+            yield
+            return
+        with self._writers.of("urgent" if urgent.get() else "other"):
+            self._writing = threading.get_ident()
+            try:
+                yield
+            finally:
+                self._writing = None
 
     def fetch(
         self, connection: Connection, query: Select[Any], values: Mapping[str, Any]
@@ -106,13 +120,13 @@ class SqliteFile(SqlStore):
 
     def rewrite(self) -> None:
         """Also drop the copies that rebalancing a page left behind, which a delete doesn't reach."""
-        with self._writer, closing(self._connect()) as connection:
+        with self.in_a_row(), closing(self._connect()) as connection:
             connection.execute("VACUUM")
         if self._journal == "WAL":
             self._empty_log()
 
     def _empty_log(self) -> None:
-        with self._writer, closing(self._connect()) as connection:
+        with self.in_a_row(), closing(self._connect()) as connection:
             deadline = time.monotonic() + PATIENCE_SECONDS
             # With a reader open, a checkpoint reports that it is busy and raises nothing.
             while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:

@@ -3,7 +3,6 @@
 A route is closed unless it is listed here, so a new one can't be left open by mistake.
 """
 
-import asyncio
 import logging
 
 from anyio import to_thread
@@ -61,19 +60,14 @@ class Gate:
         is_file = method == "PUT" and path.startswith(("/v1/collections/", "/console/"))
         body = Body(receive, headers, self._core.settings.max_file_bytes if is_file else None)
         if principal is None:
+            scope["lanes"] = self._lanes  # The console takes its turn once it has read its cookie.
             await self._app(scope, body, send)
             return
-        scope["principal"], tenant = principal, principal.tenant
-        turns = self._lanes.admit(tenant, method, path)
-        wait = turns.ask(tenant.id)
-        try:
-            if wait:
-                await asyncio.wrap_future(wait)
-                # The key may have been revoked while the request waited.
+        scope["principal"] = principal
+        async with self._lanes.turn(scope, principal.tenant) as waited:
+            if waited:  # The key may have been revoked meanwhile.
                 scope["principal"] = await self._authenticate(bearer_of(headers))
             await self._app(scope, body, send)
-        finally:
-            turns.leave(tenant.id, wait)
 
     async def _admit(self, path: str, bearer: str) -> Principal | None:
         """None for what is public, the operator's, or the console's, which has sessions."""

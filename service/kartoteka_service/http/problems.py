@@ -35,9 +35,13 @@ def problem(error: KartotekaError, status: int | None = None) -> JSONResponse:
     detail = str(error).encode(errors="replace").decode()
     body = Problem(title=HTTPStatus(status).phrase, status=status, kind=error.kind, detail=detail)
     headers = {"WWW-Authenticate": "Bearer"} if error.kind == Kind.UNAUTHENTICATED else {}
+    return JSONResponse(body.model_dump(), status, headers | retry_header(error), MEDIA_TYPE)
+
+
+def retry_header(error: Exception) -> dict[str, str]:
     if isinstance(error, RateLimited):
-        headers["Retry-After"] = str(math.ceil(error.retry_after))
-    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
+        return {"Retry-After": str(math.ceil(error.retry_after))}
+    return {}
 
 
 def install(app: FastAPI) -> None:

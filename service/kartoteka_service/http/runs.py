@@ -22,6 +22,7 @@ from kartoteka_service.agent.schemas import (
     RunSummary,
 )
 from kartoteka_service.http.deps import App, Attempt, Caller, Once, needs
+from kartoteka_service.http.lanes import OUTLASTING
 
 router = APIRouter(prefix="/v1/runs", tags=["runs"])
 STARTS = needs(Permission.START_RUNS)
@@ -105,6 +106,7 @@ async def _driven(
         once,
         lambda: act(tell if streaming else unheard),
     )
+    http.scope[OUTLASTING] = work
     if not streaming:
         return await work
     work.add_done_callback(lambda _: events.put_nowait(None))

@@ -32,9 +32,11 @@ class Server:
         host, port = listener.getsockname()[:2]
         host = LOOPBACK.get(host, host)
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        app = create_app(instance)
+        self.lanes = app.state.lanes
         # An access log would keep URLs, and a document's path may name a person.
         config = uvicorn.Config(
-            Watch(create_app(instance)),
+            Watch(app),
             log_config=None,
             access_log=False,
             server_header=False,

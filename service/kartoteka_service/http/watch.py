@@ -38,7 +38,7 @@ from kartoteka_service.http.problems import problem
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120)
 UNANSWERED = 499
 SPARE_THREADS = 32
-"""For what passes no lane: probes, the console, the operator and authentication."""
+"""For what passes no lane: probes, the operator and authentication."""
 
 log = logging.getLogger(__name__)
 
