@@ -43,6 +43,8 @@ PREFIX = "kartoteka-"
 ASSUMED_POINTS = 100_000
 """For how widely to search, since counting a tenant's points would take a round trip."""
 POINTS_AT_ONCE = 500
+USUAL_LITTER = 0.02
+"""The share of a segment's points that are deleted, above which the server rewrites it."""
 MARKER = 0
 """No document has revision 0, so its point is free."""
 
@@ -134,11 +136,27 @@ class Qdrant:
             shard_number=self._settings.qdrant_shards,
             replication_factor=self._settings.qdrant_replicas,
             write_consistency_factor=self._settings.qdrant_replicas // 2 + 1,
-            # Deleted vectors stay in the server's files until it vacuums their segment.
+            # The server allows no lower number of vectors.
             optimizers_config=m.OptimizersConfigDiff(
-                deleted_threshold=0.02, vacuum_min_vector_number=100
+                deleted_threshold=USUAL_LITTER, vacuum_min_vector_number=100
             ),
         )
+
+    def vacuum(self, *, begin: bool) -> None:
+        """Have every segment with a deleted point rewritten, or else end that once it is done.
+
+        The server has no call for it, only a threshold. Left at zero, each new version of a
+        document would cost a segment; raised early, it would cancel the work under way.
+        """
+        for name in self.collections():
+            with _outages():
+                found = self.client.get_collection(name)
+                threshold = found.config.optimizer_config.deleted_threshold
+                unfinished = threshold == 0 and found.status != m.CollectionStatus.GREEN
+                wanted = 0 if begin or unfinished else USUAL_LITTER
+                if wanted != threshold:
+                    change = m.OptimizersConfigDiff(deleted_threshold=wanted)
+                    self.client.update_collection(name, optimizers_config=change)
 
     def drop(self, tenant_id: str, but: "ServerIndex | None" = None) -> None:
         """The tenant's points in every collection."""

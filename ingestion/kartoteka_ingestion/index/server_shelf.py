@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from kartoteka_core.clock import now
 from kartoteka_core.core import Core
 from kartoteka_core.errors import NotFound, Unavailable
 from kartoteka_core.tenancy.principal import Tenant
@@ -20,6 +21,8 @@ from kartoteka_ingestion.store.vectors import Space
 
 if TYPE_CHECKING:
     from kartoteka_ingestion.index.server import Qdrant, ServerIndex
+
+VACUUM_EVERY_MINUTES, VACUUM_BEGINS_WITHIN = 30, 3
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,7 @@ class ServerShelf(Shelf):
         self._checked: dict[str, ServerIndex] = {}
         # Files from before the move to a server would keep the vectors of deleted documents.
         shutil.rmtree(core.folder.index, ignore_errors=True)
+        core.worker.every(60, self._vacuum)
 
     @cached_property
     def _qdrant(self) -> "Qdrant":
@@ -95,6 +99,10 @@ class ServerShelf(Shelf):
     def close(self) -> None:
         if "_qdrant" in vars(self):
             self._qdrant.client.close()
+
+    def _vacuum(self) -> None:
+        """By the clock, so that all processes agree, and one's death leaves nothing half done."""
+        self._qdrant.vacuum(begin=now().minute % VACUUM_EVERY_MINUTES < VACUUM_BEGINS_WITHIN)
 
     def _writing(self, tenant_id: str) -> AbstractContextManager[object]:
         return self._database.turn(f"qdrant/{tenant_id}")
