@@ -46,6 +46,7 @@ class Tab:
     def follow(self, name, row=None):
         with self.page.expect_navigation():
             self.press(name, row)
+        self.page.locator(".working").wait_for(state="detached")
 
     def confirm(self, name, submit=None, row=None):
         self.press(name, row)
@@ -75,6 +76,8 @@ class Tab:
 
     def _reach(self, control):
         """Step back from it and press Tab, which lands on it only if it is in the tab order."""
+        if control.evaluate("it => it.matches('dialog :focus-visible')"):
+            return  # Opening the dialog led there, and a step back would leave the page.
         control.focus()
         self.page.keyboard.press("Shift+Tab")
         self.page.keyboard.press("Tab")
@@ -101,7 +104,14 @@ class Plain:
         """The page that the form leads to."""
         answer = self.post(path, **fields)
         assert answer.status_code == 303, answer.text
-        return self.get(answer.headers["location"])
+        return self.finished(answer.headers["location"])
+
+    def finished(self, path):
+        """With the content that the script would ask for."""
+        page = self.get(path, follow_redirects=True)
+        return (
+            self.get(page.url, headers={"X-Console": "1"}) if "empty working" in page.text else page
+        )
 
     def sign_in(self, key):
         self.read_token("/").submit("/console/sign-in", key=key)

@@ -98,7 +98,7 @@ def test_every_page_opens_in_both_languages_with_its_protections(site, harbour, 
         admin.open(link_for(harbour.admin)).sign_in(site.key(harbour.tenant))
         for call in calls:
             if call.method == "GET" and call.closed:
-                answer = admin.get(call.path, follow_redirects=True)
+                answer = admin.finished(call.path)
                 assert answer.status_code == 200, call
                 assert answer.headers["cache-control"] == "no-store", call
                 assert "unsafe" not in answer.headers["content-security-policy"], call
@@ -162,6 +162,8 @@ def test_another_tenant_sees_and_changes_nothing(site, tenant, acme, calls, unch
             if "{" in call.route:
                 assert answer.status_code == 404, call
             if answer.status_code == 303:
-                answer = visitor.get(answer.headers["location"])
+                answer = visitor.finished(answer.headers["location"])
+            elif call.method == "GET" and answer.is_success:
+                answer = visitor.finished(call.path)
             assert answer.status_code < 500, call
             assert [text for text in PRIVATE if text in answer.text] == [], call

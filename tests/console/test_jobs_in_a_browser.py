@@ -65,8 +65,9 @@ def test_an_editor_uploads_checks_and_rolls_back(tab, site, tenant, acme, tmp_pa
     drop(tab, write(tmp_path / "docs", files))
     wait_for(tab, "Finished: 5 of 5. Failed: 1.")
     assert "broken.docx" in tab.text(".files li")
-    changed = {"finance/refunds.md": REFUNDS.replace(b"ten days", b"ninety days")}
-    upload(tab, "Choose a folder", write(tmp_path / "new" / "docs", changed))
+    changed = {"refunds.md": REFUNDS.replace(b"ten days", b"ninety days")}
+    tab.type("Folder", "docs/")
+    upload(tab, "Choose a folder", write(tmp_path / "new" / "finance", changed))
     wait_for(tab, "Finished: 6 of 6")
     assert "Updated" in tab.text(".files") and tab.violations() == []
 
@@ -124,7 +125,7 @@ def test_a_folder_with_a_manifest_goes_only_as_a_zip(tab, site, tenant, acme, tm
     assert site.client(tenant, "agent").search("pay rises") == []
 
 
-def test_an_editor_works_through_the_report_and_the_review_list(tab, site, tenant, acme):
+def test_an_editor_works_through_the_report_and_the_review_list(tab, site, tenant, acme, tmp_path):
     add_documents(acme)
     acme.erase("marek", aliases=["Marek Borowiak"])
     tab.sign_in(site.key(tenant, "editor"))
@@ -141,8 +142,13 @@ def test_an_editor_works_through_the_report_and_the_review_list(tab, site, tenan
     tab.follow("Privacy review")
     tab.follow("line 3")
     assert "Marek Borowiak" in tab.text("#cited")
-    acme.put("handbook", "rota.md", b"# Rota\n\nAsk the manager about nights.")
-    tab.follow("Versions 1")
+    tab.follow("New version")
+    upload(tab, "Choose a file", write(tmp_path, {"a.txt": b"Another type."}) / "a.txt")
+    wait_for(tab, "must be one .md file")
+    corrected = {"rota (1).md": b"# Rota\n\nAsk the manager about nights."}
+    upload(tab, "Choose a file", write(tmp_path, corrected) / "rota (1).md")
+    wait_for(tab, "Finished: 1 of 1. Failed: 0.")
+    tab.follow("Rota")
     tab.confirm("Purge", row="Version 1")
     tab.follow("Privacy review")
     assert "Nothing to review" in tab.text()
@@ -173,8 +179,12 @@ def test_an_officer_takes_a_request_from_arrival_to_receipt(tab, site, tenant, a
     timeline = tab.text(".timeline")
     assert MARKUP in timeline and timeline.index("Gdynia") < timeline.index("Gdańsk")
     tab.press("Export")
+    tab.follow("Review it before you release it")
+    assert "Jan Kowalski" in tab.text("table")
+    tab.press("Export")
     tab.choose("Format", "Data")
     assert MARKUP in [one["text"] for one in json.loads(tab.download("Download"))["memories"]]
+    tab.follow(ANNA)
 
     tab.press("Place a legal hold")
     tab.type("Reason", "A dispute")
@@ -253,6 +263,9 @@ def test_an_admin_runs_the_tenant(tab, site, tenant, acme):
     assert acme.http.get("/v1/whoami", headers=bearer).status_code == 200
     tab.page.reload()
     assert MARKUP in tab.text() and "kk_" not in tab.text()
+    tab.confirm("Rotate", row="onerror")
+    bearer = {"Authorization": f"Bearer {tab.text('#new-key')}"}
+    assert acme.http.get("/v1/whoami", headers=bearer).status_code == 200
     tab.confirm("Revoke", row="onerror")
     assert acme.http.get("/v1/whoami", headers=bearer).status_code == 401
 
@@ -275,6 +288,9 @@ def test_an_admin_runs_the_tenant(tab, site, tenant, acme):
     tab.press("Save")
     wait_for(tab, "That is not a time zone")
     tab.type("Time zone", "Europe/Warsaw")
+    tab.press("Save")
+    wait_for(tab, "Tick the box to confirm")
+    tab.tick("I mean to shorten")
     tab.follow("Save")
     assert acme.request("GET", "/v1/settings")["retention_days"] == {"episode": 9000}
 
@@ -348,7 +364,7 @@ def test_every_page_passes_axe_and_fits_a_phone(tab, site, harbour):
     for path in [*listed, *others, *more, link_for(harbour.admin)]:
         tab.page.set_viewport_size({"width": 1280, "height": 800})
         tab.page.goto(f"{path}?language=pl" if path.startswith("/") else path)
-        tab.page.locator(".link-opener, [data-load] > .empty").wait_for(state="detached")
+        tab.page.locator(".link-opener, .working").wait_for(state="detached")
         found += tab.violations()
         tab.page.set_viewport_size({"width": 340, "height": 700})
         assert tab.page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path

@@ -4,18 +4,15 @@ import io
 import re
 import subprocess
 import sys
-from importlib.resources import files
-from string import Formatter
 
 from hypothesis import given
 from hypothesis import strategies as st
-from jinja2 import Environment, nodes
 
 from console.browsing import Plain
 from console.furnishing import ANNA, link_for
-from kartoteka_service.console import wording
 from kartoteka_service.console.downloads import as_text
 from kartoteka_service.console.pages import documents
+from kartoteka_service.console.rendering import blocks
 
 
 def every_page(visitor, page):
@@ -59,10 +56,11 @@ def test_an_editor_sees_nothing_of_another_groups_document(site, tenant, acme):
     [open_one] = acme.items("GET", "/v1/collections/default/documents")
     editor = Plain(site).sign_in(site.key(tenant, "editor"))
 
-    lists = ("documents?collection=board", "upload", "report", "report/findings")
-    pages = [editor.get(f"/console/{one}") for one in lists]
+    lists = ("documents?collection=board", "upload", "report")
+    pages = [editor.finished(f"/console/{one}") for one in lists]
     pages.append(editor.submit("/console/search", query="pay", hidden="true"))
     assert not any("Salaries" in page.text or ">board" in page.text for page in pages)
+    assert editor.get(f"/console/upload?document={hidden['id']}").status_code == 404
     for path in (hidden["id"], f"{open_one['id']}?ref={hidden['ref']}"):
         assert editor.get(f"/console/documents/{path}").status_code == 404
 
@@ -106,19 +104,60 @@ def test_no_cell_is_a_formula_however_a_spreadsheet_splits_the_file(text, separa
     assert as_text(text).replace("'", "") == text.replace("'", "")
 
 
-def test_every_phrase_has_its_polish_with_the_same_blanks():
-    phrases = {
-        call.args[0].value
-        for template in (files("kartoteka_service.console") / "templates").iterdir()
-        for call in Environment().parse(template.read_text("utf-8")).find_all(nodes.Call)
-        if getattr(call.node, "name", None) == "_"
-    }
+def test_a_passages_table_is_lined_up_and_its_text_stays_text():
+    passage = "Fees:\n\n| Class | Fee |\n| --- | --: |\n| <b>A</b> \\| B | |\n\n|x| is a length."
 
-    def blanks(text):
-        return {name for _, name, _, _ in Formatter().parse(text) if name}
+    assert list(blocks(passage)) == [
+        "Fees:",
+        [["Class", "Fee"], ["<b>A</b> | B", ""]],
+        "|x| is a length.",
+    ]
 
-    assert phrases == wording.POLISH.keys()
-    assert [it for it in phrases if blanks(it) != blanks(wording.POLISH[it])] == []
+
+def test_a_page_that_reads_everything_comes_before_it_has_read_anything(site, harbour, monkeypatch):
+    admin, privacy = Plain(site).sign_in(site.key(harbour.tenant)), site.instance.privacy
+    monkeypatch.setattr(site.instance.library.reports, "content", None)
+    monkeypatch.setattr(privacy.erasures, "request", None)
+    monkeypatch.setattr(privacy.exports, "review", None)
+    preview = admin.post("/console/erasures/preview", subject=ANNA).headers["location"]
+
+    for path in ("/console/report", preview, f"/console/people/{harbour.ids['people'][0]}/export"):
+        page = admin.get(path).text
+        assert "takes a while" in page and "Erase for good" not in page
+
+
+def test_a_documents_details_can_be_cleared_and_what_the_file_states_goes_on_applying(
+    site, tenant, acme
+):
+    acme.put("default", "a.md", b"---\nowner: Sales\n---\nA page.")
+    page = f"/console/documents/{acme.configure_document('default', 'a.md', valid_until='2020-01-31').id}"
+    editor = Plain(site).sign_in(site.key(tenant, "editor"))
+    shown = dict(re.findall(r'name="(was_\w+)" value="([^"]*)"', editor.get(page).text))
+    assert shown == {"was_owner": "Sales", "was_review_by": "", "was_valid_until": "2020-01-31"}
+
+    editor.submit(f"{page}/options", owner="Sales", valid_until="", **shown)
+    acme.put("default", "a.md", b"---\nowner: Legal\n---\nA page.")
+
+    document = acme.document("default", "a.md")
+    assert (document.status, document.owner) == ("current", "Legal")
+
+
+def test_an_admin_adds_an_agent_with_a_polish_name_and_overwrites_none(site, tenant, acme):
+    admin = Plain(site).sign_in(site.key(tenant))
+
+    assert "<h1>obsługa</h1>" in admin.submit("/console/new-agent", name="obsługa").text
+    form = {"prompt": "Pomagaj.", "tools": "recall"}
+    assert "Pomagaj." in admin.submit("/console/agents/obsługa", **form).text
+    assert admin.post("/console/new-agent", name="obsługa").status_code == 409
+
+
+def test_the_trail_names_a_key_by_its_label_unless_it_is_one_persons(site, tenant):
+    site.client(tenant, "agent", label="Help desk").remember(ANNA, "Likes tea.")
+    site.client(tenant, "agent", label="Anna's phone", subject=ANNA).remember(None, "Likes milk.")
+
+    trail = Plain(site).sign_in(site.key(tenant, "privacy")).get("/console/audit").text
+
+    assert "Help desk" in trail and "Anna" not in trail
 
 
 def test_a_command_that_serves_nothing_loads_no_page():

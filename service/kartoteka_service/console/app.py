@@ -69,9 +69,12 @@ def _error_page(request: Request, error: Exception) -> Response:
     match error:
         case KartotekaError():
             kind, detail = error.kind, str(error)
-        case ValidationError() | RequestValidationError():
-            kind, detail = Kind.PARAMETER, str(bad_parameter(error.errors()))
-            fields = [str(part) for fault in error.errors() for part in fault["loc"]]
+        case ValidationError():
+            first = error.errors()[0]
+            kind, detail = Kind.PARAMETER, str(bad_parameter([first]))
+            fields = [str(part) for part in first["loc"]]
+        case RequestValidationError():
+            kind = Kind.PARAMETER
         case HTTPException():
             kind, status = KINDS.get(error.status_code, Kind.PARAMETER), error.status_code
         case _:  # Starlette raises it again, and the gate logs it.

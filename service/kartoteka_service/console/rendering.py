@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import re
+from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from functools import cache
 from importlib.resources import files
+from itertools import groupby
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, pass_context
@@ -18,6 +21,7 @@ STATIC = {
     "console.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
+_ROW, _RULE, _BORDER = map(re.compile, (r"\|.*\| *", r"(\| *:?-+:? *)+\| *", r"(?<!\\)\|"))
 
 
 @cache
@@ -28,6 +32,16 @@ def static_file(name: str) -> bytes:
 @cache
 def _static_url(name: str) -> str:
     return f"/console/static/{name}?v={hashlib.sha256(static_file(name)).hexdigest()[:10]}"
+
+
+def blocks(text: str) -> Iterator[str | list[list[str]]]:
+    """A passage's prose, and its tables as rows of cells. Nothing in either becomes markup."""
+    for is_table, run in groupby(text.split("\n"), lambda line: bool(_ROW.fullmatch(line))):
+        if is_table:
+            rows = (_BORDER.split(line.strip()[1:-1]) for line in run if not _RULE.fullmatch(line))
+            yield [[cell.strip().replace("\\|", "|") for cell in row] for row in rows]
+        elif prose := "\n".join(run).strip("\n"):
+            yield prose
 
 
 def _local(context: Context, time: datetime | str) -> datetime:
@@ -48,9 +62,9 @@ def templates(language: Language) -> Environment:
         return words.day(_local(context, time) if isinstance(time, datetime | str) else time)
 
     @pass_context
-    def last_day(context: Context, end: datetime) -> str:
+    def last_date(context: Context, end: datetime) -> date:
         """A period is stored with the moment at which it ends, which may be the next midnight."""
-        return words.day(_local(context, end - timedelta(seconds=1)))
+        return _local(context, end - timedelta(seconds=1)).date()
 
     def pretty(value: Any) -> str:
         return json.dumps(value, indent=2, ensure_ascii=False)
@@ -75,7 +89,9 @@ def templates(language: Language) -> Environment:
         static=_static_url,
         when=when,
         day=day,
-        last_day=last_day,
+        last_date=last_date,
     )
-    environment.filters.update(number=words.number, dollars=words.dollars, pretty=pretty)
+    environment.filters.update(
+        number=words.number, dollars=words.dollars, pretty=pretty, blocks=blocks
+    )
     return environment

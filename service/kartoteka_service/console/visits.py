@@ -6,6 +6,7 @@ import json
 import secrets
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, TypeVar, get_args
 from urllib.parse import urlencode
 
@@ -17,6 +18,7 @@ from starlette.datastructures import ImmutableMultiDict, QueryParams
 
 from kartoteka_core.errors import Forbidden, TooLarge, Unauthenticated
 from kartoteka_core.limits.turns import Turns
+from kartoteka_core.tenancy.keys import KeyRow
 from kartoteka_core.tenancy.principal import Permission, Principal
 from kartoteka_service.console.rendering import templates
 from kartoteka_service.console.sessions import Ticket
@@ -143,6 +145,16 @@ class StaffVisit(Visit):
         super().__init__(request, form)
         self.principal = self.app.sessions.principal(self.ticket)
         self.menu = menu_of(self.principal)
+
+    def label_of(self, key_id: str) -> str | None:
+        return self._labels.get(key_id)
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        """Not of keys that are bound to a person, since those may name them."""
+        with self.app.core.database.read(self.principal.tenant) as tx:
+            labelled = tx.rows(KeyRow).where(KeyRow.label.is_not(None), KeyRow.subject_id.is_(None))
+            return {id: label for id, label in labelled.values(KeyRow.id, KeyRow.label)}
 
     def sign_out(self, path: str) -> Response:
         self.app.sessions.end(self.principal, self.ticket)

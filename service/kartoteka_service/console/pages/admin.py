@@ -8,8 +8,9 @@ from zoneinfo import available_timezones
 from fastapi import Response
 
 from kartoteka_core.clock import now
+from kartoteka_core.errors import Conflict
 from kartoteka_core.schemas import Paging
-from kartoteka_core.tenancy.keys import KeyRequest
+from kartoteka_core.tenancy.keys import KeyRequest, RotationRequest
 from kartoteka_core.tenancy.principal import Permission, TenantSettings
 from kartoteka_memory.schemas import MemoryKind
 from kartoteka_service.console.downloads import csv_download
@@ -54,6 +55,12 @@ def create_key(visit: Staff) -> Response:
     return visit.go("/console/keys", keep={"key": made.key})
 
 
+@router.post("/keys/{id}/rotate")
+def rotate_key(visit: Staff, id: str) -> Response:
+    made = visit.app.core.keys.rotate(visit.principal, id, RotationRequest())
+    return visit.go("/console/keys", "rotated", keep={"key": made.key})
+
+
 @router.post("/keys/{id}/revoke")
 def revoke_key(visit: Staff, id: str) -> Response:
     visit.app.core.keys.revoke(visit.principal, id)
@@ -93,5 +100,13 @@ def change_settings(visit: Staff) -> Response:
         privacy_notice=visit.text("privacy_notice"),
         **{name: bool(visit.text(name)) for name in SWITCHES},
     )
+    if _shortens(visit.principal.tenant.settings, changes) and not visit.text("sure"):
+        raise Conflict("A shorter period deletes older records for good. Tick the box to confirm.")
     visit.app.core.tenants.configure(visit.principal, changes)
     return visit.go("/console/settings", "saved")
+
+
+def _shortens(old: TenantSettings, new: TenantSettings) -> bool:
+    return new.run_retention_days < old.run_retention_days or any(
+        days < old.retention_days.get(kind, days + 1) for kind, days in new.retention_days.items()
+    )

@@ -17,14 +17,14 @@ router = area(Permission.WRITE_DOCUMENTS)
 @router.get("/report")
 def report(visit: Staff, collection: CollectionName | None = None) -> Response:
     """The report reads every document, so the page comes first and its script asks for the rest."""
-    return visit.page("report", collections=collection_names(visit), chosen=collection)
-
-
-@router.get("/report/findings")
-def findings(visit: Staff, collection: CollectionName | None = None) -> Response:
     query = ReportQuery(collection=collection, limit=PAGE_SIZE)
-    found = visit.app.library.reports.content(visit.principal, query)
-    return visit.page("findings", report=found, document_at=cache(partial(document_at, visit)))
+    return visit.page(
+        "report",
+        collections=collection_names(visit),
+        chosen=collection,
+        report=visit.scripted and visit.app.library.reports.content(visit.principal, query),
+        document_at=cache(partial(document_at, visit)),
+    )
 
 
 @router.get("/reviews")

@@ -145,10 +145,14 @@ def purge(visit: Staff, id: str) -> Response:
 
 @router.post("/documents/{id}/options")
 def change_options(visit: Staff, id: str) -> Response:
-    """Only what was filled in changes, so that what the file itself states goes on applying."""
+    """Only what was edited changes, so that what the file itself states goes on applying."""
     place = _document(visit, id)[1]
     groups = [] if visit.text("open") else visit.listed("group") or None
-    changes = visit.read(DocumentOptions, group=groups)
+    edited = {
+        name: visit.text(name) if visit.text(name) != visit.text(f"was_{name}") else None
+        for name in ("owner", "review_by", "valid_until")
+    }
+    changes = visit.read(DocumentOptions, group=groups, **edited)
     changed = visit.app.library.documents.configure(visit.principal, place, changes)
     still_open = all(map(visit.principal.sees, changed.groups))
     return visit.go(f"/console/documents/{id}" if still_open else "/console/documents", "saved")

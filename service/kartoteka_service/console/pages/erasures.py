@@ -36,7 +36,7 @@ def preview(visit: Staff) -> Response:
     if not (kept := visit.kept()):
         return visit.go("/console/people")
     request = ErasureRequest.model_validate(kept | {"dry_run": True})
-    erasure = visit.app.privacy.erasures.request(visit.principal, request)
+    erasure = visit.scripted and visit.app.privacy.erasures.request(visit.principal, request)
     return visit.page("erasure_preview", asked=request, erasure=erasure)
 
 

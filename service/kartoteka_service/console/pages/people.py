@@ -75,6 +75,8 @@ def _time_of(record: dict[str, Any]) -> datetime:
 @router.get("/people/{id}/export")
 def review_export(visit: Staff, id: str) -> Response:
     person = _person(visit, id)
+    if not visit.scripted:
+        return visit.page("export_review", person=person, review=None)
     review = visit.app.privacy.exports.review(visit.principal, AboutPerson(subject=person.subject))
     held = visit.app.privacy.exports.held(visit.principal, id)
     texts = {memory["id"]: memory["text"] for memory in held["memories"]}

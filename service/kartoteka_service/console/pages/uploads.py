@@ -1,5 +1,7 @@
 """Dropping files. The page's script sends each as a job, and follows it."""
 
+from pathlib import PurePosixPath
+
 from fastapi import Response
 
 from kartoteka_core.jobs.queue import OPEN, Status
@@ -28,11 +30,15 @@ class Dropped(Request):
 
 
 @router.get("/upload")
-def upload_page(visit: Staff) -> Response:
+def upload_page(visit: Staff, document: str | None = None, collection: str = "") -> Response:
+    """With `document`, it takes one file as that document's next version."""
+    replaced = document and visit.app.library.documents.describe(visit.principal, document)
     return visit.page(
         "upload",
+        replaced=replaced,
+        chosen=collection,
         collections=collection_names(visit),
-        suffixes=[*READERS, ".zip"],
+        suffixes=[PurePosixPath(replaced.path).suffix.lower()] if replaced else [*READERS, ".zip"],
         manifest=MANIFEST_NAME.pattern,
         limit=visit.app.core.settings.max_file_bytes,
     )
@@ -40,11 +46,12 @@ def upload_page(visit: Staff) -> Response:
 
 @router.put("/upload")
 def upload(visit: Staff, data: RawBody) -> Response:
-    file = visit.read(Dropped, groups=visit.listed("groups") or None)
+    path = "/".join([*visit.listed("folder", "/"), visit.text("path")])
+    file = visit.read(Dropped, path=path, groups=visit.listed("groups") or None)
     uploads, principal = visit.app.library.uploads, visit.principal
     if is_zip(file.path):
         options = ArchiveOptions(group=file.groups)
-        job = uploads.send_archive(principal, file.collection, file.path, data, options)
+        job = uploads.send_archive(principal, file.collection, visit.text("path"), data, options)
     else:
         place = Place(file.collection, file.path)
         job = uploads.send_file(principal, place, data, UploadOptions(group=file.groups))

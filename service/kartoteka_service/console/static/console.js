@@ -76,13 +76,18 @@ addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 labelCells(document);
 
-const lazy = find("[data-load]");
-if (lazy) {
-  ask(lazy.dataset.load).then(({ part }) => {
-    labelCells(part);
-    lazy.replaceChildren(part);
-  });
+/** A page that takes a while comes first without its content, and is asked for again. */
+async function finishPage() {
+  const { next, part } = await ask(location.href);
+  if (next) return location.assign(next);
+  if (find(".working", part)) return setTimeout(finishPage, 1000);
+  const main = find("main", part);
+  if (!main) return find(".working").replaceWith(part);
+  document.title = find("title", part).textContent;
+  labelCells(main);
+  find("main").replaceWith(main);
 }
+if (find(".working")) finishPage();
 
 const opener = find(".link-opener");
 function openLink() {
@@ -127,21 +132,24 @@ const badge = (state) => document.getElementById(state).content.cloneNode(true);
 
 function add(files) {
   const manifest = new RegExp(`^(?:${upload.dataset.manifest})$`, "i");
-  const refused = files.some(({ path }) => manifest.test(path));
-  find("#manifest").hidden = !refused;
-  if (refused || !upload.reportValidity()) return;
   const fields = Object.fromEntries(new FormData(upload));
   const suffixes = upload.dataset.suffixes.split(" ");
+  const readable = (path) => suffixes.some((suffix) => path.toLowerCase().endsWith(suffix));
+  // With a path, the form is for a new version of one document.
+  const refused = fields.path
+    ? files.length !== 1 || !readable(files[0].path)
+    : files.some(({ path }) => manifest.test(path));
+  find("#refused").hidden = !refused;
+  if (refused || !upload.reportValidity()) return;
   find("#progress").hidden = false;
   for (const { file, path } of files.filter(({ path }) => !HIDDEN.test(path))) {
     const row = find(".files").appendChild(document.createElement("li"));
     const [name, state] = ["span", "div"].map((tag) => row.appendChild(document.createElement(tag)));
     Object.assign(name, { className: "path", textContent: path });
-    const readable = suffixes.some((suffix) => path.toLowerCase().endsWith(suffix));
-    const large = readable && file.size > upload.dataset.limit;
-    state.append(badge(large ? "too_large" : readable ? "queued" : "skipped"));
-    count({ TOTAL: 1, DONE: large || !readable, FAILED: large });
-    if (readable && !large) waiting.push({ file, state, fields: { ...fields, path } });
+    const outcome = !readable(path) ? "skipped" : file.size > upload.dataset.limit ? "too_large" : "queued";
+    state.append(badge(outcome));
+    count({ TOTAL: 1, DONE: outcome !== "queued", FAILED: outcome === "too_large" });
+    if (outcome === "queued") waiting.push({ file, state, fields: { path, ...fields } });
   }
   while (senders < AT_ONCE && waiting.length) sendAll();
 }

@@ -1,12 +1,15 @@
 """The console's two languages.
 
 Templates are written in English, and `pl.toml` gives each phrase in Polish. `names.toml` has both
-languages for the values that the domain returns, and `causes.toml` for its commonest errors.
+languages for the values that the domain returns. `causes.toml` and `files.toml` translate its
+errors and warnings.
 """
 
+import re
 import tomllib
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -17,7 +20,17 @@ def _load(name: str) -> dict[str, Any]:
     return tomllib.loads((files(__name__) / f"{name}.toml").read_text("utf-8"))
 
 
-POLISH, NAMES, CAUSES = _load("pl"), _load("names"), _load("causes")
+POLISH, NAMES, CAUSES = _load("pl"), _load("names"), _load("causes") | _load("files")
+# A message may quote a model or a file at any length, and the patterns backtrack.
+LONGEST_MESSAGE = 600
+
+
+@cache
+def _pattern(part: str) -> re.Pattern[str]:
+    """A blank at the start takes a word, one at the end the rest, and others as little as will do."""
+    pattern = re.sub(r"^\\{(\w+)\\}", r"(?<!\\S)(?P<\1>\\S+)", re.escape(part))
+    pattern = re.sub(r"\\{(\w+)\\}$", r"(?P<\1>.*)", pattern)
+    return re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>.+?)", pattern))
 
 
 @dataclass(frozen=True)
@@ -35,7 +48,18 @@ class Words:
 
     def cause(self, message: str) -> str | None:
         """The domain's message in the console's terms, or None if it has to be shown as it is."""
-        return next((self._pick(both) for part, both in CAUSES.items() if part in message), None)
+        shown = message[:LONGEST_MESSAGE]
+        matches = {part: found for part in CAUSES if (found := _pattern(part).search(shown))}
+        if not matches:
+            return None
+        part = min(matches, key=lambda part: (matches[part].start(), -len(part)))
+        wording, blanks = CAUSES[part], matches[part].groupdict()
+        if isinstance(wording, str) and self.language == "en":
+            return message
+        if inner := blanks.get("cause"):
+            blanks["cause"] = self.cause(inner) or inner.strip()
+        pattern = wording if isinstance(wording, str) else self._pick(wording)
+        return pattern.format_map(blanks).strip()
 
     def number(self, value: float, places: int = 0) -> str:
         written = f"{value:,.{places}f}"
