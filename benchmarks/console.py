@@ -2,11 +2,13 @@
 
 A document is eight random sentences from DATA/sets in two sections. The memories are LoCoMo's
 turns over and over: 10,000 of one person, and 100 each of 900 more. Nothing is encoded for the
-documents: they reuse the turns' vectors, moved a little. The approval queue is empty.
+documents: they reuse the turns' vectors, moved a little. A scripted mock of Claude fills
+the approval queue.
 """
 
 import random
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -16,6 +18,8 @@ from statistics import median
 import httpx2
 import numpy as np
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
 from harness import data, stores
 from harness.bench import Bench
 from harness.results import Block, Table
@@ -24,8 +28,15 @@ from kartoteka_ingestion.chunking import chunk
 from kartoteka_ingestion.readers import markdown
 from kartoteka_ingestion.store.vectors import encoder_inputs
 from kartoteka_service.console.visits import MENU
+from support.claude import KEY, MockClaude, blocks_of, open_claude, reply, tool_use
 
 TENANT, NAME = "console", "Jadwiga Wiśniewska"
+LATER = {
+    "the review's findings": "review of an export",
+    "the preview's findings": "preview of an erasure",
+    "the report's findings": "report",
+}
+"""What a page's script asks for once the page is shown."""
 
 
 def people(bench: Bench) -> dict[str, int]:
@@ -68,6 +79,27 @@ def fill_lists(api: Http, questions: list[str]) -> None:
         api.post("/v1/runs", input=questions[number], workflow=True)
 
 
+def fill_queue(api: Http, claude: MockClaude, questions: list[str]) -> None:
+    """More than a page of runs that have read a procedure, and wait to forget a memory."""
+
+    def read_best(body: dict) -> dict:
+        [result] = blocks_of(body["messages"][-1], "tool_result")
+        return reply(tool_use("read_reference", ref=blocks_of(result)[0]["source"]))
+
+    tools = ["search_procedures", "read_reference", "forget"]
+    api.send("PUT", "/v1/agents/desk", {"tools": tools, "autonomy": "act_with_approval"})
+    for number, question in enumerate(questions[:60]):
+        subject = stores.person(10 + number)
+        [memory] = api.post("/v1/memories/list", subject=subject, limit=1)["items"]
+        search, forget = (
+            tool_use("search_procedures", query=question),
+            tool_use("forget", id=memory["id"]),
+        )
+        claude.script(reply(search), read_best, reply(forget))
+        run = api.post("/v1/runs", input=question, agent="desk", subject=subject)
+        assert run["status"] == "awaiting_approval", run["report"]
+
+
 class Browser:
     def __init__(self, server: Server, key: str) -> None:
         self.http = httpx2.Client(base_url=server.url, follow_redirects=True, timeout=600)
@@ -75,6 +107,10 @@ class Browser:
 
     def get(self, path: str) -> str:
         return self.http.get(path).raise_for_status().text
+
+    def finish(self, path: str) -> str:
+        """As the script asks for the content of a page that reads everything."""
+        return self.http.get(path, headers={"X-Console": "1"}).raise_for_status().text
 
     def post(self, page: str, action: str, **fields: str) -> str:
         """The address that a form on `page` leads to."""
@@ -98,6 +134,7 @@ def addresses(
     yield "its versions", f"{document}/versions"
     yield "search, with a question", browser.post("/", "/console/search", query=question)
     yield "a request", browser.first_link("/console/requests", "/console/requests/")
+    yield "an approval", browser.first_link("/console/approvals", "/console/approvals/")
     yield "a run", browser.first_link("/console/runs", "/console/runs/")
     for subject in (stores.person(0), stores.person(1)):
         found = browser.post("/", "/console/people", query=subject)
@@ -109,7 +146,6 @@ def addresses(
     yield "people, by name", browser.post("/", "/console/people", query=NAME)
     yield "review of an export", f"{person}/export"
     yield "preview of an erasure", browser.post("/", "/console/erasures/preview", subject=subject)
-    yield "the report's findings", "/console/report/findings"
 
 
 def timed(server: Server, act: Callable[[str], str], path: str) -> list[float]:
@@ -127,12 +163,19 @@ def timed(server: Server, act: Callable[[str], str], path: str) -> list[float]:
 def run(bench: Bench) -> Iterator[Block]:
     folder, questions = bench.folder() / "data", data.questions(bench)
     fill(bench, folder)
-    with serving(folder) as server:
+    with (
+        open_claude() as claude,
+        serving(folder, ANTHROPIC_API_KEY=KEY, ANTHROPIC_BASE_URL=claude.url) as server,
+    ):
         api = server.client(TENANT, "admin")
+        fill_queue(api, claude, questions)
         fill_lists(api, questions)
         browser = Browser(server, api.key)
-        rows = [
-            [name, *timed(server, browser.get, path)]
-            for name, path in addresses(bench, browser, api, questions[-1])
+        paths, rows = {}, []
+        for name, path in addresses(bench, browser, api, questions[-1]):
+            paths[name] = path
+            rows.append([name, *timed(server, browser.get, path)])
+        rows += [
+            [name, *timed(server, browser.finish, paths[page])] for name, page in LATER.items()
         ]
     yield Table(["Page", "Milliseconds", "The server's processor time, ms"], rows)

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from kartoteka_core.core import Core
-from kartoteka_core.people.stores import Mention, Person, PersonalStore
+from kartoteka_core.people.stores import Latest, Mention, Person, PersonalStore
 from kartoteka_core.people.subjects import Subject, SubjectRow
 from kartoteka_core.storage.database import Transaction
 from kartoteka_core.tenancy.principal import Tenant
@@ -19,7 +19,7 @@ from kartoteka_memory.marks import chat_tombstone, digest, mark_rows, marks_of, 
 from kartoteka_memory.record import Record
 from kartoteka_memory.scanning import scan
 from kartoteka_memory.searchable import Embedder, searched_parts
-from kartoteka_memory.shelf import Shelf, chunks, rows_of
+from kartoteka_memory.shelf import Shelf, chunks, rows_of, state_of
 from kartoteka_memory.tables import MarkRow, MemoryRow
 from kartoteka_memory.timeline import Timeline
 from kartoteka_memory.views import memory_of
@@ -42,6 +42,14 @@ class MemoryStore(PersonalStore):
         records = sorted(Shelf(tx, subject).records(), key=attrgetter("position"))
         timeline = Timeline(records)
         return {"memories": [_exported(tx.tenant, record, timeline) for record in records]}
+
+    def latest(self, tx: Transaction, subject: Subject, most: int) -> dict[str, Latest]:
+        if (state := state_of(tx, subject.id)) is None or state.erasing:
+            return {"memories": Latest(0, [])}
+        with self._cache.open(Shelf(tx, subject), int(state.revision)) as dossier:
+            records = sorted(dossier.records.values(), key=attrgetter("first_at", "position"))
+            shown = [_exported(tx.tenant, one, dossier.timeline) for one in records[-most:]]
+        return {"memories": Latest(len(records), shown)}
 
     def erase(self, tx: Transaction, subject_id: str) -> None:
         rows_of(tx, subject_id).delete()

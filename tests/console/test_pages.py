@@ -4,6 +4,7 @@ import io
 import re
 import subprocess
 import sys
+from datetime import date, timedelta
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -67,13 +68,18 @@ def test_an_editor_sees_nothing_of_another_groups_document(site, tenant, acme):
 
 def test_all_of_many_memories_reach_the_officer_and_the_person(site, tenant, acme):
     texts = [f"Note {number}." for number in range(120)]
-    acme.remember_many(ANNA, [{"text": text} for text in texts])
+    days = [date(2026, 1, 1) + timedelta(number * 7 % 120) for number in range(120)]
+    memories = zip(texts, days, strict=True)
+    acme.remember_many(ANNA, [{"text": text, "occurred_at": f"{day}"} for text, day in memories])
     visitor = Plain(site).open(link_for(acme)).sign_in(site.key(tenant, "privacy"))
     found = visitor.submit("/console/people", query=ANNA).text
 
-    for path in (re.search(r"/console/people/\w+", found)[0], "/console/me"):
-        shown = "".join(every_page(visitor, visitor.get(path)))
-        assert set(re.findall(r"Note \d+\.", shown)) == set(texts)
+    def shown(path):
+        return re.findall(r"Note \d+\.", "".join(every_page(visitor, visitor.get(path))))
+
+    latest_first = [text for _, text in sorted(zip(days, texts, strict=True), reverse=True)]
+    assert shown(re.search(r"/console/people/\w+", found)[0]) == latest_first
+    assert set(shown("/console/me")) == set(texts)
 
 
 def test_an_erasure_that_meets_a_namesake_asks_the_officer(site, tenant, acme):

@@ -54,6 +54,13 @@ class Mention:
     """Under a legal hold, so it is left as it is."""
 
 
+@dataclass(frozen=True)
+class Latest:
+    total: int
+    records: list[dict[str, Any]]
+    """At least as many of the latest as were asked for, as an export has them."""
+
+
 class PersonalStore(ABC):
     name: ClassVar[str]
     tables: ClassVar[tuple[type[TenantOwned], ...]]
@@ -66,6 +73,10 @@ class PersonalStore(ABC):
     @abstractmethod
     def export(self, tx: Transaction, subject: Subject) -> dict[str, Any]:
         """Those records as JSON values by kind, whatever their status."""
+
+    def latest(self, tx: Transaction, subject: Subject, most: int) -> dict[str, Latest]:
+        """For a timeline. A store that holds much can spare itself the rest of the export."""
+        return {kind: Latest(len(some), some) for kind, some in self.export(tx, subject).items()}
 
     @abstractmethod
     def erase(self, tx: Transaction, subject_id: str) -> None:

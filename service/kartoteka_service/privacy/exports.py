@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from kartoteka_core.clock import now
 from kartoteka_core.core import Core
 from kartoteka_core.errors import Conflict
-from kartoteka_core.people.stores import PersonalStore
+from kartoteka_core.people.stores import Latest, PersonalStore
 from kartoteka_core.tenancy.principal import Principal
 from kartoteka_service.privacy.mentions import MentionSearch, MentionView, view_of
 from kartoteka_service.privacy.people import AboutPerson, Known, People
@@ -63,6 +63,12 @@ class Review(BaseModel):
     possible_mentions: list[MentionView]
 
 
+def _staying(known: Known) -> Known:
+    if known.row.erasing:
+        raise Conflict("This person is being erased, so there is nothing to export.")
+    return known
+
+
 class Exports:
     def __init__(self, core: Core, stores: Sequence[PersonalStore], people: People) -> None:
         self._core, self._stores, self._people = core, stores, people
@@ -104,11 +110,13 @@ class Exports:
             **records,
         )
 
-    def held(self, principal: Principal, subject_id: str) -> dict[str, Any]:
-        """An export's records by kind, without its search through everyone else's."""
-        records = self._records(principal, self._people.get(principal, subject_id))
+    def held(self, principal: Principal, subject_id: str, most: int) -> dict[str, Latest]:
+        """An export's latest records by kind, without its search through everyone else's."""
+        subject = _staying(self._people.get(principal, subject_id)).subject
+        with self._core.database.read(principal.tenant) as tx:
+            parts = [store.latest(tx, subject, most) for store in self._stores]
         self._core.audit.read(principal, "subject.view", subject_id=subject_id)
-        return records
+        return {kind: latest for part in parts for kind, latest in part.items()}
 
     def review(self, principal: Principal, request: AboutPerson) -> Review:
         """For the officer alone: it quotes other people's records."""
@@ -117,10 +125,9 @@ class Exports:
         return self._review(principal, known, self._records(principal, known))
 
     def _records(self, principal: Principal, known: Known) -> dict[str, Any]:
-        if known.row.erasing:
-            raise Conflict("This person is being erased, so there is nothing to export.")
+        subject = _staying(known).subject
         with self._core.database.read(principal.tenant) as tx:
-            exported = [store.export(tx, known.subject) for store in self._stores]
+            exported = [store.export(tx, subject) for store in self._stores]
         return {kind: records for part in exported for kind, records in part.items()}
 
     def _review(self, principal: Principal, known: Known, records: dict[str, Any]) -> Review:

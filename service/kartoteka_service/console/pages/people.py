@@ -1,5 +1,6 @@
 """The privacy officer's pages about one person."""
 
+import sys
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -48,18 +49,19 @@ def find_people(visit: Staff) -> Response:
 def person(
     visit: Staff, id: str, kind: str | None = None, page: Annotated[int, Query(ge=1)] = 1
 ) -> Response:
-    held = visit.app.privacy.exports.held(visit.principal, id)
+    held = visit.app.privacy.exports.held(visit.principal, id, page * PAGE_SIZE)
+    chosen = {sort: latest for sort, latest in held.items() if kind in (None, sort)}
     timeline = [
         (_time_of(record), sort, record)
-        for sort, records in held.items()
-        if kind in (None, sort)
-        for record in records
+        for sort, latest in chosen.items()
+        for record in latest.records
     ]
     timeline.sort(key=lambda entry: entry[0])
     return visit.page(
         "person",
         person=_person(visit, id),
-        counts={sort: len(records) for sort, records in held.items() if records},
+        counts={sort: latest.total for sort, latest in held.items() if latest.total},
+        total=sum(latest.total for latest in chosen.values()),
         kind=kind,
         timeline=timeline[::-1],
         recipients=recipients_of(visit.app.core, visit.principal.tenant, id),
@@ -78,8 +80,8 @@ def review_export(visit: Staff, id: str) -> Response:
     if not visit.scripted:
         return visit.page("export_review", person=person, review=None)
     review = visit.app.privacy.exports.review(visit.principal, AboutPerson(subject=person.subject))
-    held = visit.app.privacy.exports.held(visit.principal, id)
-    texts = {memory["id"]: memory["text"] for memory in held["memories"]}
+    held = visit.app.privacy.exports.held(visit.principal, id, sys.maxsize)
+    texts = {memory["id"]: memory["text"] for memory in held["memories"].records}
     return visit.page("export_review", person=person, review=review, texts=texts)
 
 
