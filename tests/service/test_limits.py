@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from console.browsing import Plain
 from kartoteka_core.limits.turns import Turns
 from kartoteka_core.tenancy.principal import TenantLimits
 from kartoteka_ingestion.editing import ingest
@@ -88,6 +89,33 @@ def test_past_its_rate_a_tenant_is_told_when_to_retry_and_can_still_erase(limit,
     assert acme.http.delete(f"/v1/memories/{memory.id}").status_code == 204
     for route in ("/v1/exports", "/v1/erasures"):
         assert acme.http.post(route, json={"subject": "anna"}).status_code == 200
+
+
+def test_the_console_shares_the_tenants_rate_and_can_still_erase(site, tenant, limit, acme):
+    acme.remember("anna", "Works nights.")
+    browser = Plain(site).sign_in(site.key(tenant))
+    limit(requests_per_second=1)
+
+    refused = wait_until(lambda: (it := browser.get("/console/keys")).is_error and it)
+
+    assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+    assert "A limit was reached" in refused.text
+    assert browser.post("/console/erasures/preview", subject="anna").status_code != 429
+
+
+def test_a_streamed_run_keeps_its_turn_after_its_caller_has_left(site, acme, claude):
+    go, turns = threading.Event(), site.lanes.turns
+    claude.script(lambda _: go.wait(30) and reply("Done."))
+    accept = {"Accept": "text/event-stream"}
+
+    with acme.http.stream("POST", "/v1/runs", json={"input": "?"}, headers=accept) as stream:
+        next(stream.iter_lines())
+    for _ in range(5):  # By then the server has seen the connection close.
+        acme.request("GET", "/v1/whoami")
+
+    assert turns["run"].taken == 1
+    go.set()
+    wait_until(lambda: turns["run"].taken == 0)
 
 
 def test_a_full_tenant_stores_no_more_until_it_deletes_something(limit, acme, globex):

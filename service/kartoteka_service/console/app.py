@@ -7,7 +7,6 @@ from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 
 from kartoteka_core.errors import KartotekaError, Kind
-from kartoteka_core.limits.turns import Turns
 from kartoteka_service.console.pages import (
     admin,
     agents,
@@ -23,6 +22,7 @@ from kartoteka_service.console.pages import (
 )
 from kartoteka_service.console.sessions import PERSON_PAGE
 from kartoteka_service.console.visits import Visit
+from kartoteka_service.http.problems import retry_header
 from kartoteka_service.instance import Instance
 from kartoteka_service.outcomes import OUTCOMES
 from kartoteka_service.validation import bad_parameter
@@ -40,7 +40,6 @@ ROUTERS = [
     agents.router,
     person.router,
 ]
-AT_ONCE, PER_TENANT = 24, 8
 KINDS = {404: Kind.MISSING_DATA, 405: Kind.MISSING_DATA, 413: Kind.TOO_LARGE}
 
 
@@ -49,7 +48,7 @@ def create_console(instance: Instance) -> FastAPI:
         openapi_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    console.state.instance, console.state.turns = instance, Turns(AT_ONCE, PER_TENANT)
+    console.state.instance = instance
     for router in ROUTERS:
         console.include_router(router)
     for error in (
@@ -86,4 +85,6 @@ def _error_page(request: Request, error: Exception) -> Response:
     if kind == Kind.UNAUTHENTICATED and not own_page and not visit.scripted:
         return entrance.sign_in_page(visit, 401, detail)
     status = status or OUTCOMES[kind].http
-    return visit.page(template, status, kind=kind, detail=detail, fields=fields)
+    page = visit.page(template, status, kind=kind, detail=detail, fields=fields)
+    page.headers.update(retry_header(error))
+    return page

@@ -1,6 +1,5 @@
 """One request to the console: who it is from, what its form holds, and the ways to answer."""
 
-import asyncio
 import base64
 import json
 import secrets
@@ -17,7 +16,6 @@ from pydantic import BaseModel
 from starlette.datastructures import ImmutableMultiDict, QueryParams
 
 from kartoteka_core.errors import Forbidden, TooLarge, Unauthenticated
-from kartoteka_core.limits.turns import Turns
 from kartoteka_core.tenancy.keys import KeyRow
 from kartoteka_core.tenancy.principal import Permission, Principal
 from kartoteka_service.console.rendering import templates
@@ -194,16 +192,10 @@ def _visit(kind: type[Visit]) -> Any:
         return visit
 
     async def in_turn(visit: Annotated[Visit, Depends(begin)]) -> AsyncIterator[Visit]:
-        """Some pages read a whole tenant, and must leave threads for other tenants and the API."""
-        turns: Turns = visit.request.app.state.turns
-        asker = visit.principal.tenant.id if isinstance(visit, StaffVisit) else ""
-        wait = turns.ask(asker)
-        try:
-            if wait:
-                await asyncio.wrap_future(wait)
+        scope, lanes = visit.request.scope, visit.request.scope["lanes"]
+        principal = scope["principal"] = visit.principal if isinstance(visit, StaffVisit) else None
+        async with lanes.turn(scope, principal.tenant if principal else None):
             yield visit
-        finally:
-            turns.leave(asker, wait)
 
     return Depends(in_turn)
 
