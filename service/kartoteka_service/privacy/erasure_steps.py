@@ -77,7 +77,12 @@ class ErasureSteps:
         self._core, self._stores, self._people = core, stores, people
         self._memories, self._reviews, self._signer = memories, reviews, signer
         core.jobs.kinds[JOB] = JobKind(
-            self._run, Permission.HANDLE_PRIVACY, attempts=20, at_once=4, cancellable=False
+            self._run,
+            Permission.HANDLE_PRIVACY,
+            attempts=20,
+            at_once=4,
+            cancellable=False,
+            urgent=True,
         )
         core.ledger.on("subject.erased", self._apply_erasures)
         core.ledger.on("erasure.completed", self._apply_completions)
