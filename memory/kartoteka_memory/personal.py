@@ -8,8 +8,8 @@ from operator import attrgetter
 from typing import Any
 
 from kartoteka_core.core import Core
-from kartoteka_core.people.stores import Latest, Mention, Person, PersonalStore
-from kartoteka_core.people.subjects import Subject, SubjectRow
+from kartoteka_core.people.stores import Latest, Mention, Person, PersonalStore, held_ids
+from kartoteka_core.people.subjects import Subject
 from kartoteka_core.storage.database import Transaction
 from kartoteka_core.tenancy.principal import Tenant
 from kartoteka_memory.cache import Cache
@@ -75,7 +75,7 @@ class MemoryStore(PersonalStore):
                 if text := named or next(filter(person.hinted_in, texts), None):
                     found[record.id] = (holder_id, text, named is not None)
         with self._core.database.read(tenant) as tx:
-            held = _held(tx)
+            held = held_ids(tx)
         return [
             Mention(KIND, memory_id, holder_id, text, certain, holder_id in held)
             for memory_id, (holder_id, text, certain) in found.items()
@@ -115,7 +115,7 @@ class MemoryStore(PersonalStore):
             for holder_id, memory_id in rows.values(MemoryRow.subject_id, MemoryRow.id):
                 by_holder[holder_id].append(memory_id)
         changes = []
-        for holder_id in by_holder.keys() - _held(tx):
+        for holder_id in by_holder.keys() - held_ids(tx):
             if holder := self._core.subjects.by_id(tx.tenant, holder_id):
                 changes.append(change := Change(Shelf(tx, holder)))
                 for record in change.shelf.by_ids(by_holder[holder_id]).values():
@@ -123,11 +123,6 @@ class MemoryStore(PersonalStore):
                     if texts_of(redacted) != texts_of(record):
                         change.rewrite(redacted)
         return changes
-
-
-def _held(tx: Transaction) -> set[str]:
-    held = tx.rows(SubjectRow).where(SubjectRow.hold.is_not(None))
-    return {row[0] for row in held.values(SubjectRow.id)}
 
 
 def _alike(record: Record, other: Record | None) -> bool:

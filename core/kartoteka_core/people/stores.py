@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
-from kartoteka_core.people.subjects import Subject
+from kartoteka_core.people.subjects import Subject, SubjectRow
 from kartoteka_core.storage.database import Transaction
 from kartoteka_core.storage.tables import TenantOwned
 from kartoteka_core.tenancy.principal import Tenant
@@ -19,6 +19,12 @@ def leaves(value: Any) -> list[str]:
         return [str(value)]
     items = [*value, *value.values()] if isinstance(value, dict) else value
     return [leaf for item in items for leaf in leaves(item)] if isinstance(items, list) else []
+
+
+def held_ids(tx: Transaction) -> set[str]:
+    """The subjects under a legal hold, whose records are never redacted."""
+    held = tx.rows(SubjectRow).where(SubjectRow.hold.is_not(None))
+    return {row.id for row in held.values(SubjectRow.id)}
 
 
 class Person(Protocol):

@@ -4,7 +4,7 @@ from typing import Any
 
 from kartoteka_core.core import Core
 from kartoteka_core.jobs.queue import JobRow
-from kartoteka_core.people.stores import Mention, Person, PersonalStore
+from kartoteka_core.people.stores import Mention, Person, PersonalStore, held_ids
 from kartoteka_core.people.subjects import Subject, SubjectRow
 from kartoteka_core.storage.database import TenantRows, Transaction
 from kartoteka_core.tenancy.keys import Key, KeyRow
@@ -45,7 +45,7 @@ class SubjectStore(PersonalStore):
     def mentions(self, tenant: Tenant, person: Person, but: str | None) -> list[Mention]:
         with self._core.database.read(tenant) as tx:
             requests = tx.rows(RequestRow).where(RequestRow.notes.is_not(None)).all()
-            held = {row.id for row in tx.rows(SubjectRow).where(SubjectRow.hold.is_not(None)).all()}
+            held = held_ids(tx)
         texts: list[tuple[str, str, str, str]] = []
         subjects = self._core.subjects.some(tenant, held | {row.subject_id for row in requests})
         for row in requests:

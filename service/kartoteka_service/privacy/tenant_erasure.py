@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from kartoteka_core.core import Core
 from kartoteka_core.errors import Conflict
 from kartoteka_core.ledger import Decision
-from kartoteka_core.people.stores import PersonalStore
+from kartoteka_core.people.stores import PersonalStore, held_ids
 from kartoteka_core.people.subjects import SubjectRow
 from kartoteka_core.storage.database import Transaction
 from kartoteka_core.text import analysis
@@ -34,7 +34,7 @@ class TenantErasure:
         tenant = self._core.tenants.by_name(name)
         with self._core.database.write(tenant) as tx:
             subjects = tx.rows(SubjectRow).count()
-            if held := tx.rows(SubjectRow).where(SubjectRow.hold.is_not(None)).count():
+            if held := len(held_ids(tx)):
                 raise Conflict(f"Subjects under a legal hold: {held}. Release them first.")
             self._core.ledger.decide(tx, [Decision(ERASED, tenant.id)])
         self._core.database.file.rewrite()

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from kartoteka_core.core import Core
 from kartoteka_core.ledger import Decision
-from kartoteka_core.people.stores import Mention, Person, PersonalStore
-from kartoteka_core.people.subjects import Subject, SubjectRow
+from kartoteka_core.people.stores import Mention, Person, PersonalStore, held_ids
+from kartoteka_core.people.subjects import Subject
 from kartoteka_core.storage.database import TenantRows, Transaction
 from kartoteka_core.tenancy.principal import Tenant
 from kartoteka_service.agent.storage.store import OpenRun, RunStore, halt, run_named
@@ -53,10 +53,12 @@ class RunsAsPersonalData(PersonalStore):
 
     def mentions(self, tenant: Tenant, person: Person, but: str | None) -> list[Mention]:
         with self._core.database.read(tenant) as tx:
-            held = _held(tx)
+            held = held_ids(tx)
         found = []
         for run in self._scan(tenant, but):
             whole = "\n".join(_texts([run.task, _contents(run.conversation.messages, True)]))
+            if not person.sift([whole]):
+                continue
             certain = person.named_in(whole)
             if certain or person.hinted_in(whole):
                 own = filter(
@@ -71,7 +73,7 @@ class RunsAsPersonalData(PersonalStore):
         for mention in mentions:
             with self._core.database.write(tenant) as tx:
                 for run in self._store.open_all(tx, run_named(tx, mention.record_id)):
-                    if run.row.subject_id not in _held(tx):
+                    if run.row.subject_id not in held_ids(tx):
                         run.task = _rewritten(run.task, person.redact)
                         sealed = run.sealed_by(run.holder)["task"]
                         decision = Decision(REDACTED, run.row.id, run.holder.id, sealed)
@@ -107,11 +109,6 @@ def _runs_of(tx: Transaction, subject_id: str) -> TenantRows[RunRow]:
 
 def _approvals_of(tx: Transaction, runs: TenantRows[RunRow]) -> TenantRows[ApprovalRow]:
     return tx.rows(ApprovalRow).where(ApprovalRow.run_id.in_(runs.selection(RunRow.id)))
-
-
-def _held(tx: Transaction) -> set[str]:
-    held = tx.rows(SubjectRow).where(SubjectRow.hold.is_not(None))
-    return {row[0] for row in held.values(SubjectRow.id)}
 
 
 def _exported(run: OpenRun) -> Json:
