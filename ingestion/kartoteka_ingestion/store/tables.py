@@ -95,6 +95,8 @@ class VersionRow(TenantOwned):
     card: Mapped[bytes]
     origin: Mapped[bytes]
     body: Mapped[bytes] = mapped_column(deferred=True)
+    gist: Mapped[bytes | None] = mapped_column(deferred=True)
+    """Without one, the content report works it out from the body."""
 
 
 class PassageRow(TenantOwned):

@@ -56,7 +56,7 @@ INVENTORY = {
     "versions": Columns(
         "id document_id number sha256 passages audience draft commit author restored_from "
         "created_at key",
-        editorial="card origin body",
+        editorial="card origin body gist",
     ),
     "passages": Columns("document_id position digest", editorial="excerpt"),
     "vectors": Columns("space digest", editorial="vector"),
