@@ -1,6 +1,7 @@
 """Removes expired memories. Recall has not shown them since the moment they expired."""
 
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 from sqlalchemy import or_
@@ -8,8 +9,9 @@ from sqlalchemy import or_
 from kartoteka_core.clock import now
 from kartoteka_core.core import Core
 from kartoteka_core.jobs.queue import JobKind, Work
+from kartoteka_core.ledger import Decision
 from kartoteka_core.people.subjects import Subject, SubjectRow
-from kartoteka_core.storage.database import Condition
+from kartoteka_core.storage.database import Condition, Transaction
 from kartoteka_core.tenancy.principal import Permission, Principal, Tenant
 from kartoteka_memory.access import is_frozen
 from kartoteka_memory.changes import Change, Changes
@@ -17,7 +19,7 @@ from kartoteka_memory.shelf import Shelf
 from kartoteka_memory.tables import MemoryRow
 from kartoteka_memory.timeline import Timeline
 
-JOB = "memory.expire"
+JOB, CUT = "memory.expire", "memory.cut"
 EVERY_SECONDS = 600
 
 
@@ -25,6 +27,7 @@ class Retention:
     def __init__(self, core: Core, changes: Changes) -> None:
         self._core, self._changes = core, changes
         core.jobs.kinds[JOB] = JobKind(self._run, Permission.HANDLE_PRIVACY)
+        core.ledger.on(CUT, self._apply_cuts)
         core.worker.every(EVERY_SECONDS, self.start)
 
     def start(self) -> None:
@@ -50,7 +53,7 @@ class Retention:
             rows = tx.rows(MemoryRow).join(SubjectRow, SubjectRow.id == MemoryRow.subject_id)
             return {
                 row[0]
-                for reason in _reasons(tenant)
+                for reason in _reasons(tenant, now())
                 for row in rows.where(free, reason).values(MemoryRow.subject_id)
             }
 
@@ -59,25 +62,47 @@ class Retention:
             row = self._core.subjects.row(tx, subject.id)
             if row is None or row.erasing or is_frozen(row):
                 return 0
-            change = Change(Shelf(tx, subject))
-            for record in change.shelf.records(or_(*_reasons(tenant))):
-                change.delete(record)
-            _keep_endings(change)
-            # A tenant that keeps facts longer than episodes means the facts to outlive them.
-            change.unquote(dict.fromkeys(change.deleted, ""))
+            moment = now()
+            change = _removal(Shelf(tx, subject), or_(*_reasons(tenant, moment)))
             count, system = len(change.deleted), Principal.unlimited(tenant)
             self._core.audit.change(tx, system, "memory.expire", subject_id=subject.id, count=count)
             self._changes.write(change)
+            # An archive may be older than the setting, and would keep what no erasure has searched.
+            kinds = {record.kind for record in change.deleted.values()}
+            cuts = [
+                Decision(
+                    CUT, f"{subject.id}/{kind}/{days}", subject.id, moment.isoformat().encode()
+                )
+                for kind, days in tenant.settings.retention_days.items()
+                if kind in kinds
+            ]
+            self._core.ledger.decide(tx, cuts)
         return count
 
+    def _apply_cuts(self, tx: Transaction, decisions: Sequence[Decision]) -> None:
+        for decision in decisions:
+            subject_id, kind, days = decision.target.split("/")
+            if subject := self._core.subjects.by_id(tx.tenant, subject_id):
+                moment = datetime.fromisoformat(decision.payload.decode())
+                _removal(Shelf(tx, subject), _too_old(kind, int(days), moment)).write()
 
-def _reasons(tenant: Tenant) -> list[Condition]:
-    moment = now()
-    too_old = [
-        (MemoryRow.kind == kind) & (MemoryRow.said_at <= moment - timedelta(days))
-        for kind, days in tenant.settings.retention_days.items()
-    ]
-    return [MemoryRow.expires_at <= moment, *too_old]
+
+def _too_old(kind: str, days: int, moment: datetime) -> Condition:
+    return (MemoryRow.kind == kind) & (MemoryRow.said_at <= moment - timedelta(days))
+
+
+def _reasons(tenant: Tenant, moment: datetime) -> list[Condition]:
+    retained = tenant.settings.retention_days.items()
+    return [MemoryRow.expires_at <= moment, *(_too_old(*one, moment) for one in retained)]
+
+
+def _removal(shelf: Shelf, reason: Condition) -> Change:
+    change = Change(shelf, deleted={record.id: record for record in shelf.records(reason)})
+    if change.deleted:
+        _keep_endings(change)
+        # A tenant that keeps facts longer than episodes means the facts to outlive them.
+        change.unquote(dict.fromkeys(change.deleted, ""))
+    return change
 
 
 def _keep_endings(change: Change) -> None:

@@ -98,3 +98,14 @@ def test_a_hold_blocks_expiry(room):
     assert len(room.exported("anna")) == 1 and room.recall("anna", "old") == []
     room.set("anna", "hold", False)
     sweep_until(room, "anna", 0)
+
+
+def test_a_restore_from_before_a_retention_was_set_undoes_no_removal(room, tmp_path):
+    room.says("anna", {"text": "Met Jan Kowalski.", "occurred_at": ago(40)}, "Hello.")
+    room.says("anna", fact("Likes tea", ago(40)))
+    room.archive(tmp_path / "old")
+    keep(room, episode=30)
+    sweep_until(room, "anna", 2)
+
+    with room.restored(tmp_path / "old") as restored:
+        assert [one["text"] for one in restored.exported("anna")] == ["Hello.", "Likes tea"]
