@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from kartoteka_core.core import Core
 from kartoteka_core.errors import Conflict, NotFound
 from kartoteka_core.people.subjects import GONE, Subject, SubjectRow
-from kartoteka_core.storage.database import Transaction
+from kartoteka_core.storage.database import Transaction, Values
 from kartoteka_core.tenancy.principal import Principal, Tenant
 from kartoteka_memory.cache import Cache, Dossier
 from kartoteka_memory.shelf import Shelf, state_of
@@ -15,7 +15,7 @@ from kartoteka_memory.tables import MemoryRow
 NO_SUCH_MEMORY = "There is no such memory. List or recall the person's memories to find its id."
 
 
-def require_open(row: SubjectRow) -> None:
+def require_open(row: SubjectRow | Values) -> None:
     """For whatever adds to a person's memories."""
     if row.erasing:
         raise Conflict(GONE)

@@ -11,8 +11,8 @@ from kartoteka_core.clock import now
 from kartoteka_core.core import Core
 from kartoteka_core.errors import BadParameter, Conflict, NotFound, TooLarge
 from kartoteka_core.ids import new_id
-from kartoteka_core.people.subjects import Subject, SubjectRow
-from kartoteka_core.storage.database import Transaction
+from kartoteka_core.people.subjects import GONE, Subject
+from kartoteka_core.storage.database import Transaction, Values
 from kartoteka_core.tenancy.principal import Permission, Principal, Tenant
 from kartoteka_memory.access import Access, require_open
 from kartoteka_memory.cache import Cache
@@ -23,7 +23,7 @@ from kartoteka_memory.policy import Masks, needs_review
 from kartoteka_memory.record import TRUST, Record, Statement, Support, quotes
 from kartoteka_memory.schemas import MAX_BATCH_CHARACTERS, NewMemory, Remembered, RememberRequest
 from kartoteka_memory.searchable import Embedder, Searchable
-from kartoteka_memory.shelf import Shelf
+from kartoteka_memory.shelf import Shelf, state_of
 from kartoteka_memory.views import memory_of
 
 Then = Callable[[Transaction, Subject, list[str]], object]
@@ -50,30 +50,28 @@ class Writer:
         drafts = self._drafts(principal, request.memories)
 
         # Whatever can refuse the write does so before the encoder runs or a subject is made.
-        subject, row = subjects.find(principal, request.subject), None
-        identifiers = [request.subject] if request.subject else []
-        records = drafts
+        subject, state = subjects.find(principal, request.subject), None
         if subject:
             with self._core.database.read(tenant) as tx:
-                if row := subjects.row(tx, subject.id):
-                    identifiers = subject.names(row).identifiers
-                    records, _ = self._in_context(Shelf(tx, subject), row, drafts)
-        if row is None:
+                if state := state_of(tx, subject.id):
+                    records, _ = self._in_context(Shelf(tx, subject), state, drafts)
+        if state is None:
             records = _resolved(tenant, drafts, {})
-        self._refuse_erased_past(tenant, identifiers, request.memories, drafts)
+        self._refuse_erased_past(tenant, subject, request, drafts)
         self._core.quotas.require_room(tenant)
         searchables = self._embedder.searchable(records)
-        if subject is None or row is None:
+        if subject is None or state is None:
             subject = subjects.find_again(principal, request.subject, subject)
 
         with self._core.database.write(tenant) as tx:
-            if (row := subjects.row(tx, subject.id)) is None:
+            if (state := state_of(tx, subject.id)) is None:
                 # A guest who has signed in meanwhile still has a key. An erased person has none.
                 if subjects.by_id(tenant, subject.id):
                     subject = subjects.find(principal, request.subject) or subject
-                row = subjects.present(tx, subject)
+                if (state := state_of(tx, subject.id)) is None:
+                    raise Conflict(GONE)
             shelf = Shelf(tx, subject)
-            records, around = self._in_context(shelf, row, drafts)
+            records, around = self._in_context(shelf, state, drafts)
             placement = Placement(around, records)
             ids = list(placement.homes.values())
             if then:
@@ -102,33 +100,41 @@ class Writer:
         ]
 
     def _in_context(
-        self, shelf: Shelf, row: SubjectRow, drafts: list[Record]
+        self, shelf: Shelf, state: Values, drafts: list[Record]
     ) -> tuple[list[Record], list[Record]]:
         """The drafts as the memories they name shape them, and the stored facts that they meet."""
-        require_open(row)
+        require_open(state)
         tenant = shelf.tx.tenant
         named = {other for draft in drafts for other in _named_by(draft)}
         records = _resolved(tenant, drafts, shelf.by_ids(named))
         if all(record.kind == "episode" for record in records):
             return records, []
-        with self._cache.open(shelf, row.revision) as dossier:
+        with self._cache.open(shelf, state.revision) as dossier:
             around, moment = dossier.timeline.around(records).values(), now()
         return records, [record for record in around if not record.expired(tenant, moment)]
 
     def _refuse_erased_past(
         self,
         tenant: Tenant,
-        identifiers: list[str],
-        memories: Sequence[NewMemory],
+        subject: Subject | None,
+        request: RememberRequest,
         drafts: list[Record],
     ) -> None:
-        said = [
-            (new.occurred_at, it.statements[0]) for new, it in zip(memories, drafts, strict=True)
-        ]
-        dated = [one.at for given, one in said if given]
-        chats = {one.session for given, one in said if not given and turn_of(one) is not None}
+        dated, chats = [], set()
+        for new, draft in zip(request.memories, drafts, strict=True):
+            [said] = draft.statements
+            if new.occurred_at:
+                dated.append(said.at)
+            elif turn_of(said) is not None:
+                chats.add(said.session)
+        if not dated and not chats:
+            return
+        identifiers = [request.subject] if request.subject else []
+        with self._core.database.read(tenant) as tx:
+            if subject and (row := self._core.subjects.row(tx, subject.id)):
+                identifiers = subject.names(row).identifiers
         tombstones = self._core.keystore.of(tenant.id).tombstones
-        for erasure in chain.from_iterable(map(tombstones, identifiers if dated or chats else ())):
+        for erasure in chain.from_iterable(map(tombstones, identifiers)):
             if dated and min(dated) < erasure.erased_at:
                 raise Conflict(
                     "This person's data was erased after some of these memories occurred, so "
