@@ -90,6 +90,15 @@ def test_a_restricted_person_is_kept_but_not_recalled_or_added_to(acme):
     assert len(acme.recall(ANNA, "nights")) == 1
 
 
+def test_a_subject_whose_alias_ends_in_a_short_given_name_is_noticed_in_any_case(acme):
+    acme.set_aliases("ewa", ["Kowalska Ewa"])
+    acme.remember("anna", "Byłam u Ewy Kowalskiej.")
+
+    review = acme.request("POST", "/v1/exports/review", json={"subject": "anna"})
+
+    assert [one["names_a_subject"] for one in review["third_parties"]] == [True]
+
+
 def test_only_the_subjects_that_an_export_may_name_are_searched_for(acme, monkeypatch):
     for number in range(3):
         acme.set_aliases(f"user{number}@example.com", [f"cust-100{number}", f"60123456{number}"])

@@ -106,10 +106,8 @@ class Extraction:
             except Conflict:
                 return None
             with self._cache.open(Shelf(tx, subject), row.revision) as dossier:
-                reading, claims = (
-                    Reading.of(tenant, dossier, ids),
-                    frozenset(dossier.timeline.records),
-                )
+                reading = Reading.of(tenant, dossier, ids)
+                claims = frozenset(dossier.timeline.records)
         principal = replace(Principal.unlimited(tenant), subject_id=subject.id)
         return _Step(principal, subject, reading, claims, job.done + len(ids))
 

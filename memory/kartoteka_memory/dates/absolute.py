@@ -134,9 +134,8 @@ def month(p: Phrase) -> Period | None:
 
     def period(year: int) -> Period:
         if p.has("until"):
-            return months(year - (p["month"] > p["until"]), p["month"])[0], months(
-                year, p["until"]
-            )[1]
+            first_year = year - (p["month"] > p["until"])
+            return months(first_year, p["month"])[0], months(year, p["until"])[1]
         start, end = months(year, p["month"])
         if not p.has("edge"):
             return start, end

@@ -86,7 +86,7 @@ def _away(p: Phrase, direction: int) -> Period | None:
 
 def ago(p: Phrase) -> Period | None:
     if p.word("before") == "before" or (
-        p.has("before") and p.word("unit") in ("rokiem",) and p.after().isdigit()
+        p.has("before") and p.word("unit") == "rokiem" and p.after().isdigit()
     ):
         return None
     return _away(p, -1)

@@ -49,7 +49,9 @@ def third_parties(
             return re.sub(r"\D", "", name)[-7:] in digits
         if "@" in name or any(map(str.isdigit, name)):
             return words.issuperset(WORD.findall(fold(name)))
-        return not starts.isdisjoint(WORD_START.findall(fold(name))[-1:])
+        # A short word may change within its first letters: Ewa, Ewy; Orzeł, Orła.
+        own = WORD_START.findall(fold(name))
+        return not starts.isdisjoint(own[-1:] if len(name.split()[-1]) > 5 else own)
 
     # Each name costs a search of every record, so most subjects must be ruled out first.
     others = Recogniser(
