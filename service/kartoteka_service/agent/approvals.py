@@ -26,8 +26,10 @@ class Approvals:
             found = self._open(tx, principal, approval_id)
         return self._view(principal, *found)
 
-    def page(self, principal: Principal, query: ApprovalQuery) -> Page[Approval]:
-        """Newest first."""
+    def page(
+        self, principal: Principal, query: ApprovalQuery, *, brief: bool = False
+    ) -> Page[Approval]:
+        """Newest first. `brief` withholds arguments and evidence, and so opens none of the sources."""
         with self._core.database.read(principal.tenant) as tx:
             rows = newest_first(_visible(tx, principal), ApprovalRow, query.cursor)
             if query.status:
@@ -37,7 +39,7 @@ class Approvals:
             return page_of(
                 rows.limit(query.limit + 1).all(),
                 query,
-                lambda row: self._view(principal, row, self._run_of(tx, row)),
+                lambda row: self._view(principal, row, self._run_of(tx, row), brief),
                 cursor_of,
             )
 
@@ -83,10 +85,12 @@ class Approvals:
     def _run_of(self, tx: Transaction, row: ApprovalRow) -> OpenRun:
         return self._app.agent.store.open(tx, run_named(tx, row.run_id).first())
 
-    def _view(self, principal: Principal, row: ApprovalRow, run: OpenRun) -> Approval:
+    def _view(
+        self, principal: Principal, row: ApprovalRow, run: OpenRun, brief: bool = False
+    ) -> Approval:
         subject_id = run.row.subject_id
         self._core.audit.read(principal, "approval.read", target=row.id, subject_id=subject_id)
-        return approval_of(row, run, is_withheld(self._app, principal, run))
+        return approval_of(row, run, brief or is_withheld(self._app, principal, run))
 
 
 def _visible(tx: Transaction, principal: Principal) -> TenantRows[ApprovalRow]:

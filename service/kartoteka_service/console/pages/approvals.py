@@ -13,7 +13,7 @@ router = area(Permission.APPROVE)
 @router.get("/approvals")
 def approvals(visit: Staff, all: bool = False, cursor: str | None = None) -> Response:
     query = ApprovalQuery(status=None if all else "pending", cursor=cursor, limit=PAGE_SIZE)
-    found = visit.app.agent.approvals.page(visit.principal, query)
+    found = visit.app.agent.approvals.page(visit.principal, query, brief=True)
     return visit.page("approvals", found=found, all=all)
 
 
