@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from documents.desk import PARKING, REFUNDS, SALARIES, page, refusal
 from kartoteka_ingestion.dates import read_date
 from kartoteka_ingestion.editing.front_matter import read_stated
-from kartoteka_ingestion.index import edge
+from kartoteka_ingestion.index import edge_lookup
 from kartoteka_ingestion.parse_worker import read_document
 from kartoteka_ingestion.store.sealed import Stated
 
@@ -55,7 +55,7 @@ def test_sql_stops_what_a_wrong_index_lets_through(desk, desk_of, monkeypatch):
     desk.put("old.md", SALARIES, valid_until="2020-01-01")
     desk.put("parking.md", PARKING)
 
-    monkeypatch.setattr(edge, "_filter", lambda narrowing: edge.q.Filter())
+    monkeypatch.setattr(edge_lookup, "_filter", lambda narrowing: edge_lookup.q.Filter())
 
     assert desk_of("agent").found("salary") == {"parking.md"}
 

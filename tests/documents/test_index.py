@@ -211,7 +211,7 @@ def test_another_model_under_the_same_name_is_noticed(tmp_path, monkeypatch):
         assert desk.found("garage") == {"parking.md"}
 
 
-@pytest.mark.parametrize("audiences", [None, ["rare"], ["common", "rare"]])
+@pytest.mark.parametrize("audiences", [None, ["rare"], ["other"], ["common", "rare"]])
 def test_the_graph_finds_what_an_exact_search_finds(graph, audiences):
     index, vectors, labels = graph
     allowed = np.isin(labels, audiences or labels)
@@ -227,13 +227,28 @@ def test_the_graph_finds_what_an_exact_search_finds(graph, audiences):
     assert found >= 0.98 * 500
 
 
+@pytest.mark.parametrize("audience", ["common", "other"])
+def test_a_key_gets_its_best_even_when_all_that_is_nearer_is_hidden(graph, audience):
+    index, vectors, labels = graph
+    query = vectors[labels == "rare"].mean(axis=0)
+    query /= np.linalg.norm(query)
+    cosines = vectors @ query
+    assert np.mean(labels[np.argsort(-cosines)[:250]] == "rare") > 0.85
+
+    found = index.candidates(query, [], Narrowing([audience], [], ["draft"], 0), 40)
+
+    assert len(found) == 40
+    assert found[0].dense == pytest.approx(cosines[labels == audience].max(), abs=0.001)
+
+
 @pytest.fixture(scope="module")
 def graph(tmp_path_factory):
     """An index large enough to be searched through its graph."""
     chance, size = np.random.default_rng(1), 7000
     vectors = chance.standard_normal((size, 24)) @ chance.standard_normal((24, 384))
+    labels = ["rare" if n % 20 == 0 else "common" if n % 3 else "other" for n in range(size // 10)]
+    vectors[np.repeat(labels, 10) == "rare"] += 2 * vectors[1]  # They share a subject.
     vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
-    labels = ["rare" if n % 50 == 0 else "common" if n % 3 else "other" for n in range(size // 10)]
     entries = [
         Entry(n + 1, [label], None, None, "", ["text"] * 10, vectors[n * 10 : n * 10 + 10])
         for n, label in enumerate(labels)

@@ -13,7 +13,7 @@ from kartoteka_core.encoder import Vectors
 from kartoteka_core.ranking import bm25_weights
 from kartoteka_core.text.analysis import ANALYSER_VERSION, terms
 
-FORMAT = f"2.{ANALYSER_VERSION}"
+FORMAT = f"3.{ANALYSER_VERSION}"
 """An index of another format is rebuilt. Raise the first number when points change."""
 
 SLOTS = 2**20
@@ -33,6 +33,9 @@ PAIR_BUCKETS = 2**18
 PASSAGE = ("dense", "bm25")
 DOCUMENT = ("document_dense", "document_bm25")
 """The names of a point's two vectors."""
+LINKS = 32
+"""Of a point in the graph. With half as many, a search must walk twice as widely."""
+BUILDING_BREADTH = 200
 SEARCH_BREADTH = 192
 
 Sparse = dict[int, float]
@@ -107,8 +110,8 @@ def label(kind: str, value: str) -> str:
 
 
 def search_breadth(points: int, depth: int) -> int:
-    """How widely to walk the graph. What finds 99% of the best among 5,000 finds 90% of 100,000."""
-    return max(SEARCH_BREADTH, round(2.7 * points**0.5), 2 * depth)
+    """How widely to walk the graph. What finds 99% of the best among 5,000 finds 95% of 100,000."""
+    return max(SEARCH_BREADTH, round(1.5 * points**0.5), 2 * depth)
 
 
 def points_of(revision: int, passages: int) -> range:

@@ -20,8 +20,10 @@ from kartoteka_core.encoder import Vectors
 from kartoteka_core.errors import Unavailable
 from kartoteka_core.settings import Settings
 from kartoteka_ingestion.index.base import (
+    BUILDING_BREADTH,
     DOCUMENT,
     FORMAT,
+    LINKS,
     PASSAGE,
     SLOTS,
     Candidate,
@@ -125,13 +127,13 @@ class Qdrant:
                 size=dimensions,
                 distance=m.Distance.DOT,
                 datatype=m.Datatype.FLOAT16,
-                hnsw_config=m.HnswConfigDiff(m=0, payload_m=links, ef_construct=128),
+                hnsw_config=m.HnswConfigDiff(m=0, payload_m=links, ef_construct=BUILDING_BREADTH),
             )
 
         sparse = m.SparseVectorParams(modifier=m.Modifier.IDF)
         self.client.create_collection(
             collection,
-            vectors_config={PASSAGE[0]: dense(16), DOCUMENT[0]: dense(0)},
+            vectors_config={PASSAGE[0]: dense(LINKS), DOCUMENT[0]: dense(0)},
             sparse_vectors_config={PASSAGE[1]: sparse, DOCUMENT[1]: sparse},
             shard_number=self._settings.qdrant_shards,
             replication_factor=self._settings.qdrant_replicas,
