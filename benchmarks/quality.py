@@ -8,7 +8,7 @@ import csv
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from unittest.mock import patch
@@ -20,6 +20,10 @@ from harness.data import RealVectors, our_encoder
 from harness.peers import Lance, LocalQdrant, float32
 from harness.results import NO_TARGET, Block, Chart, Table, at_least, at_most
 from kartoteka import Client
+from kartoteka_core.encoder import conversion
+from kartoteka_core.encoder.manifest import RECIPE, Manifest, Variant
+from kartoteka_core.encoder.prepared import PreparedEncoder
+from kartoteka_core.encoder.reference import load_model
 from kartoteka_core.ranking import bm25_weights, idf
 from kartoteka_core.settings import Settings
 from kartoteka_core.tenancy.keys import KeyRequest
@@ -30,8 +34,8 @@ from kartoteka_ingestion.store.vectors import encoder_inputs
 from kartoteka_service.http.server import open_server
 
 SETS = ["allegro-faq-pl", "poquad-pl", "doc2dial", "aws-docs"]
-IN_FLOAT32 = ["allegro-faq-pl"]
-"""The smallest set, since float32 is slow."""
+IN_FLOAT32 = SETS[:3]
+"""The fourth has more passages than these together, and too few questions to show a small loss."""
 FAST, THOROUGH, DENSE = "Kartoteka, `fast`", "Kartoteka, `thorough`", "Dense alone"
 TARGETS = {FAST: 0.86, THOROUGH: 0.89}
 PASSAGES, STRANGERS = 40, 100
@@ -78,15 +82,26 @@ class LabelledSet:
             scores.append(DISCOUNTS[: len(found)] @ found / DISCOUNTS[: len(answers)].sum())
         return np.array(scores)
 
-    def in_float32(self) -> Rankings:
-        """Dense alone, with sentence-transformers on both sides."""
+    def dense_alone(self, variant: Variant) -> float:
+        """The mean nDCG with this variant of the model on both sides."""
         texts = self.passages[1]
-        digest = hashlib.sha256(repr([texts, self.questions]).encode()).hexdigest()[:16]
-        file = self._bench.kept / f"float32-{digest}.npy"
+        digest = hashlib.sha256(repr([texts, self.questions, RECIPE]).encode()).hexdigest()[:16]
+        file = self._bench.kept / f"{variant}-{digest}.npy"
         if not file.exists():
-            asked = np.array([float32().query(question) for question in self.questions])
-            np.save(file, asked @ float32().passages(texts).T)
-        return self.by_document(np.argsort(-np.load(file)))
+            query, passages = encoders(self._bench, variant)
+            np.save(file, np.array(list(map(query, self.questions))) @ passages(texts).T)
+        return float(self.ndcg(self.by_document(np.argsort(-np.load(file)))).mean())
+
+
+def encoders(bench: Bench, variant: Variant) -> tuple[Callable, Callable]:
+    """For a query and for passages. `int7` computes the same on every processor."""
+    if variant is Variant.REFERENCE:
+        return float32().query, float32().passages
+    name, folder = Settings().embedder, bench.folder()
+    with patch.object(conversion, "variants", lambda: [variant]):
+        conversion.convert(name, load_model(name), folder)
+    encoder = PreparedEncoder(name, folder, Manifest.read(folder))
+    return encoder.encode_query, encoder.encode_passages
 
 
 def plain_bm25(texts: Sequence[str], questions: Sequence[str]) -> np.ndarray:
@@ -152,8 +167,8 @@ def ours(
     return {FAST: fast, THOROUGH: thorough}, wrong, answered
 
 
-def measure(bench: Bench, name: str) -> tuple[dict[str, np.ndarray], float, float, float | None]:
-    """Each method's nDCG by question, the two shares of flags, and dense alone in float32."""
+def measure(bench: Bench, name: str) -> tuple[dict[str, np.ndarray], float, float]:
+    """Each method's nDCG by question, and the two shares of flags."""
     labelled, vectors = LabelledSet(bench, name), RealVectors(bench)
     strangers = []
     for other in (LabelledSet(bench, one).questions for one in SETS if one != name):
@@ -162,12 +177,25 @@ def measure(bench: Bench, name: str) -> tuple[dict[str, np.ndarray], float, floa
     baselines = others(bench, labelled, vectors.of(labelled.passages[1]))
     rankings, wrong, answered = ours(bench, labelled, vectors, strangers)
     scores = {method: labelled.ndcg(found) for method, found in (baselines | rankings).items()}
-    exact = labelled.ndcg(labelled.in_float32()).mean() if name in IN_FLOAT32 else None
-    return scores, float(np.mean(wrong)), float(np.mean(answered)), exact
+    return scores, float(np.mean(wrong)), float(np.mean(answered))
+
+
+def losses(bench: Bench, scores: dict[str, dict[str, np.ndarray]]) -> Table:
+    sets = [LabelledSet(bench, name) for name in IN_FLOAT32]
+    exact = [labelled.dense_alone(Variant.REFERENCE) for labelled in sets]
+    rows = [["nDCG@10 in float32", *exact, np.mean(exact), *NO_TARGET]]
+    for label, found in (
+        ("Loss with this machine's variant", [scores[name][DENSE].mean() for name in IN_FLOAT32]),
+        ("Loss with `int7`", [labelled.dense_alone(Variant.INT7) for labelled in sets]),
+    ):
+        lost = np.subtract(exact, found)
+        figures = (f"{one:.4f}" for one in (*lost, lost.mean()))
+        rows.append([label, *figures, *at_most(lost.mean(), 0.003)])
+    return Table(["Dense alone", *IN_FLOAT32, "Mean", "Target", "Met"], rows)
 
 
 def run(bench: Bench) -> Iterator[Block]:
-    scores, wrong, answered, exact = zip(*(measure(bench, name) for name in SETS), strict=True)
+    scores, wrong, answered = zip(*(measure(bench, name) for name in SETS), strict=True)
     rows, means = [], {}
     for method in scores[0]:
         each = [one[method].mean() for one in scores]
@@ -188,9 +216,4 @@ def run(bench: Bench) -> Iterator[Block]:
         rows.append([label, *percent, percent.mean(), *bound(percent.mean(), limit, "%")])
     yield Table(["Flagged as a weak match, %", *SETS, "Mean", "Target", "Met"], rows)
 
-    rows = []
-    for name, one, reference in zip(SETS, scores, exact, strict=True):
-        if reference is not None:
-            loss = reference - one[DENSE].mean()
-            rows.append([name, reference, f"{loss:.4f}", *at_most(loss, 0.003)])
-    yield Table(["Dense alone", "nDCG@10 in float32", "Loss in 8 bits", "Target", "Met"], rows)
+    yield losses(bench, dict(zip(SETS, scores, strict=True)))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from statistics import mean, median
 
 import numpy as np
@@ -36,6 +37,7 @@ class Comparison:
         self.alone: dict[str, tuple[float, float]] = {}
         """For each system, the median of a search and that of its encoder."""
         self.together: dict[str, float] = {}
+        self.other_ways: dict[str, float] = {}
 
     def ours(self, server: Server) -> None:
         http = server.client(stores.HANDBOOK, groups=data.GROUPS)
@@ -50,6 +52,12 @@ class Comparison:
         with Client(http.url, http.key) as client:
             typed = median_ms(client.search, take(fresh, count))
         self.alone[f"{OURS}, by its Python client"] = (typed, encoder)
+        for group, share in data.GROUPS.items():
+            search = server.client(stores.HANDBOOK, groups=[group]).search
+            took = median_ms(search, take(fresh, count // 3))
+            self.other_ways[f"by a key that sees {share:.0%}"] = took
+        thorough = partial(http.search, effort="thorough")
+        self.other_ways["`thorough`"] = median_ms(thorough, take(fresh, count // 5))
 
     def filled_peers(self) -> Iterator[peers.Lance | peers.LocalQdrant]:
         texts = [text for page in self.pages for text in page.texts]
@@ -92,6 +100,8 @@ class Comparison:
         yield [f"{at}: ms beyond the encoder", rest, *at_most(rest, 3)]
         more = rate / their_rate
         yield [f"{at}: times the fastest peer, {CLIENTS} clients", more, *at_least(more, 3)]
+        for way, ms in self.other_ways.items():
+            yield [f"{at}: median {way}, ms", ms, *NO_TARGET]
 
     def rows(self) -> Iterator[list]:
         for name, (whole, encoder) in self.alone.items():

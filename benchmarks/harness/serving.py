@@ -63,8 +63,8 @@ class Http:
     def post(self, path: str, **body: object) -> Any:
         return self.send("POST", path, body)
 
-    def search(self, query: str) -> list[dict[str, Any]]:
-        return self.post("/v1/search", query=query)["results"]
+    def search(self, query: str, **options: object) -> list[dict[str, Any]]:
+        return self.post("/v1/search", query=query, **options)["results"]
 
     def recall(self, subject: str, query: str) -> list[dict[str, Any]]:
         return self.post("/v1/memories/search", subject=subject, query=query)["results"]
