@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from kartoteka_core.core import Core
 from kartoteka_core.encoder import load_encoder
 from kartoteka_core.settings import Settings
-from kartoteka_core.text import analysis
 from kartoteka_ingestion.library import Library
 from kartoteka_memory.memories import Memories
 from kartoteka_service.agent.runtime import Runtime
@@ -35,7 +34,6 @@ class Instance:
     def warm_up(self) -> None:
         """Load what the first request would otherwise wait for, and start background work."""
         load_encoder(self.core.settings.embedder, self.core.settings.cache)
-        analysis.warm_up()
         self.library.warm_up()
         self.core.claude.warm_up()
         self.agent.upkeep.start()

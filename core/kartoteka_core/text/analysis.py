@@ -190,11 +190,6 @@ def fold(text: str) -> str:
     return _without_diacritics(text).lower()
 
 
-def warm_up() -> None:
-    """Run the analyser once, so that a server that cannot do so fails at start."""
-    terms("Kartoteka")
-
-
 def clear_cache() -> None:
     """Forget the words seen so far. Erasure calls this, since names are among them."""
     _stem_and_prefix.cache_clear()
