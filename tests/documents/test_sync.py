@@ -290,6 +290,7 @@ def test_roles_and_groups_may_follow_one_option(remote, acme, desk, folder):
 
 def test_an_editor_at_the_command_line(cli, folder):
     cli.json("ingest", folder / "parking.md")
+    assert cli.json("ingest", folder, "--dry-run", "--tenant", "mistyped")["created"] == 3
     assert cli.json("ingest", folder)["unchanged"] == 1
     write(folder, {"parking.md": PARKING.replace("a day", "a week")})
     (folder / "refunds.md").unlink()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -25,8 +26,8 @@ from kartoteka_ingestion.schemas import (
 from kartoteka_ingestion.sources import scan
 from kartoteka_ingestion.sync import Sync
 from kartoteka_service.cli.documents import route
-from kartoteka_service.cli.output import progress
-from kartoteka_service.cli.session import connect, load_settings
+from kartoteka_service.cli.output import note, progress
+from kartoteka_service.cli.session import DEFAULT_TENANT, connect, create_tenant, load_settings
 from kartoteka_service.validation import bad_parameter
 
 POLL_SECONDS = 1.0
@@ -72,6 +73,25 @@ class RemoteCollection:
             return self._client.request("POST", route(self._name, kind), json=body)
 
 
+@contextmanager
+def _rehearsal(tenant: str | None) -> Iterator[kartoteka.Client]:
+    """A tenant that doesn't exist yet is made in a throwaway folder."""
+    settings, name = load_settings(), DEFAULT_TENANT if tenant is None else tenant
+    if settings.url or settings.shared or settings.data.exists():
+        with connect(tenant) as client:
+            tenants = (one["name"] for one in client.items("GET", "/operator/tenants"))
+            if settings.url or name in tenants:
+                yield client
+                return
+    with (
+        TemporaryDirectory() as folder,
+        connect(name, settings=settings.embedded_in(Path(folder))) as client,
+    ):
+        create_tenant(client, name)
+        note(f"There is no tenant {name!r} yet. A real run would create it.")
+        yield client
+
+
 class Syncer:
     def __init__(
         self,
@@ -95,7 +115,8 @@ class Syncer:
         # One file counts as part of its folder, so that the folder can be synced later.
         complete = path.is_dir() or path.suffix.lower() == ".zip"
         source = self._source or str(path if complete else path.parent)
-        with _our_errors(), connect(self._tenant, create=True) as client, progress() as bar:
+        connection = _rehearsal(self._tenant) if dry_run else connect(self._tenant, create=True)
+        with _our_errors(), connection as client, progress() as bar:
             task = bar.add_task("Indexing", total=None)
             report = Sync(
                 RemoteCollection(client, self._collection),
