@@ -1,7 +1,7 @@
 """From an outline to the stored document: its Markdown, its sections and its passages."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
@@ -12,8 +12,8 @@ from kartoteka_ingestion.parsed import (
     Link,
     ParsedDocument,
     Passage,
-    Range,
     Section,
+    cover,
 )
 from kartoteka_ingestion.rendering import Piece, Renderer, one_line, storable
 
@@ -103,8 +103,8 @@ def _sections(parts: list[_Part], spans: list[tuple[int, int]]) -> Iterator[Sect
     places: list[list[Heading | Piece]] = [
         [*filter(None, [part.heading]), *part.pieces] for part in parts
     ]
-    lines = [_cover(place.lines for place in own) for own in places]
-    pages = [_cover(place.pages for place in own) for own in places]
+    lines = [cover(place.lines for place in own) for own in places]
+    pages = [cover(place.pages for place in own) for own in places]
     anchors = _Anchors()
     above: list[tuple[int, str]] = []
     for index, part in enumerate(parts):
@@ -119,8 +119,8 @@ def _sections(parts: list[_Part], spans: list[tuple[int, int]]) -> Iterator[Sect
             anchor=anchors.of(heading, part.name) if heading else None,
             start=spans[index][0],
             end=spans[stop - 1][1],
-            lines=_cover(lines[index:stop]),
-            pages=_cover(pages[index:stop]),
+            lines=cover(lines[index:stop]),
+            pages=cover(pages[index:stop]),
         )
 
 
@@ -161,8 +161,8 @@ def _passages(pieces: Sequence[Piece], section: int, offset: int) -> Iterator[Pa
             end=start + len(span.rstrip()),
             lead=run[0].lead,
             search_text="\n".join(filter(None, [run[0].lead_words, *(p.words for p in run)])),
-            lines=_cover(piece.lines for piece in run),
-            pages=_cover(piece.pages for piece in run),
+            lines=cover(piece.lines for piece in run),
+            pages=cover(piece.pages for piece in run),
             links=tuple(dict.fromkeys(Link(one_line(x.text), storable(x.target)) for x in links)),
         )
 
@@ -183,8 +183,3 @@ def _leads_in(piece: Piece) -> bool:
     """Whether it announces what follows: it ends in a colon, or is a bold label or a bare marker."""
     is_label = piece.markdown.endswith("**") and piece.markdown.lstrip().startswith("**")
     return is_label or piece.words.endswith(":") or not piece.words
-
-
-def _cover(ranges: Iterable[Range | None]) -> Range | None:
-    known = list(filter(None, ranges))
-    return (min(r[0] for r in known), max(r[1] for r in known)) if known else None

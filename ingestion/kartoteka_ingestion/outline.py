@@ -6,6 +6,7 @@ passages and the document's Markdown are all built from the blocks, in one place
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from kartoteka_ingestion.parsed import Link, Range
@@ -72,6 +73,17 @@ class Code(Placed):
 
 
 Block = Heading | Paragraph | ListItem | Table | Code
+
+
+def without_empty_sections(blocks: Sequence[Block]) -> list[Block]:
+    """For headings that were guessed: one with nothing under it would never be found."""
+    return [
+        Paragraph(block.text, lines=block.lines, pages=block.pages)
+        if isinstance(block, Heading) and isinstance(after, Heading) and after.level <= block.level
+        else block
+        for block, after in pairwise([*blocks, Heading("", level=0)])
+    ]
+
 
 MarkupReader = Callable[[str], tuple[str, Sequence[Link]]]
 """Turns marked-up text into the words that a person sees, and the links among them."""

@@ -1,5 +1,6 @@
 """A file as it is stored: one Markdown text, with its sections and passages as spans of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,12 @@ from kartoteka_core.errors import BadParameter
 
 Range = tuple[int, int]
 """First and last, counted from 1."""
+
+
+def cover(ranges: Iterable[Range | None]) -> Range | None:
+    """From the first of those that are known to the last."""
+    known = list(filter(None, ranges))
+    return (min(one[0] for one in known), max(one[1] for one in known)) if known else None
 
 
 class UnsupportedType(BadParameter):

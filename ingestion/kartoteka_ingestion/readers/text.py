@@ -2,9 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
 
-from kartoteka_ingestion.outline import Block, Heading, ListItem, Outline, Paragraph
+from kartoteka_ingestion.outline import (
+    Block,
+    Heading,
+    ListItem,
+    Outline,
+    Paragraph,
+    without_empty_sections,
+)
 from kartoteka_ingestion.readers.decoding import decode
 
 LONGEST_HEADING = 80
@@ -26,7 +32,7 @@ _ITEM = re.compile(
 
 def read(data: bytes) -> Outline:
     lines = decode(data).replace("\f", " ").split("\n")
-    return Outline(list(_without_empty_headings(list(_blocks(lines)))))
+    return Outline(without_empty_sections(list(_blocks(lines))))
 
 
 def _blocks(raw: list[str]) -> Iterator[Block]:
@@ -91,14 +97,3 @@ def _heading(above: str, line: str, below: str, *, is_first: bool) -> Heading | 
         return Heading(line, 2 + numbered[1].count("."))
     is_title = is_first and not _ITEM.match(line) and not line.endswith(":")
     return Heading(line, 1) if is_title else None
-
-
-def _without_empty_headings(blocks: list[Block]) -> Iterator[Block]:
-    """A heading with nothing under it is never found, and here it was only a guess."""
-    for block, following in zip_longest(blocks, blocks[1:]):
-        if isinstance(block, Heading) and (
-            following is None or (isinstance(following, Heading) and following.level <= block.level)
-        ):
-            yield Paragraph(block.text, lines=block.lines)
-        else:
-            yield block

@@ -42,7 +42,7 @@ def read_manifest(name: str, data: bytes) -> list[Entry]:
 
 def _entry(line: int, fields: _Fields) -> Entry:
     texts = {name: value for name, value in fields.items() if isinstance(value, str) and value}
-    if lists := fields.keys() - {"groups"} - {n for n, v in fields.items() if isinstance(v, str)}:
+    if lists := {name for name, value in fields.items() if isinstance(value, list)} - {"groups"}:
         raise BadParameter(f"Line {line}: {min(lists)} takes one value, not a list.")
     if "path" not in texts:
         raise BadParameter(f"Line {line} has no path. For the whole folder, write a dot.")

@@ -2,9 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
-from kartoteka_ingestion.outline import Block, Code, Heading, ListItem, Paragraph, Row, Table
+from kartoteka_ingestion.outline import (
+    Block,
+    Code,
+    Heading,
+    ListItem,
+    Paragraph,
+    Row,
+    Table,
+    without_empty_sections,
+)
 from kartoteka_ingestion.readers.pdf.headings import Bookmark, heading_levels, is_label
 from kartoteka_ingestion.readers.pdf.paragraphs import is_code, paragraphs, split_marker
 from kartoteka_ingestion.readers.pdf.ruled_tables import is_number
@@ -25,7 +33,7 @@ def blocks_of(
             writer.heading(group, levels[index])
         else:
             writer.text(group)
-    return _without_empty_sections(writer.blocks)
+    return without_empty_sections(writer.blocks)
 
 
 class _Writer:
@@ -104,14 +112,3 @@ def _is_header(row: list[Cell]) -> bool:
         return not (row[0] and is_number(row[0][0].text))
     labels = any(line.style.bold or line.text.endswith(":") for line in row[0])
     return not labels and not any(is_number(line.text) for cell in row for line in cell)
-
-
-def _without_empty_sections(blocks: list[Block]) -> list[Block]:
-    """Large or bold text that heads nothing is content, and would be lost as a heading."""
-    end = Heading("", level=0)
-    return [
-        Paragraph(block.text, pages=block.pages)
-        if isinstance(block, Heading) and isinstance(after, Heading) and after.level <= block.level
-        else block
-        for block, after in pairwise([*blocks, end])
-    ]
