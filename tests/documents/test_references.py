@@ -55,6 +55,24 @@ def test_next_reads_the_rest_within_the_budget(desk, budget):
     assert max(map(count_tokens, parts)) <= budget
 
 
+@pytest.mark.parametrize("budget", [60, 75, 200])
+def test_next_inside_a_table_gives_whole_rows_under_their_header(desk, budget):
+    header = "| Tool | Care |\n| --- | --- |\n"
+    rows = steps("| {tool} | Check it twice, and write {n} down in the shift log afterwards. |")
+    desk.put("a.md", "# Tools\n\nTake these.\n\n" + header + "\n".join(rows) + "\n\n" + CARE)
+    ref, read_rows = desk.get("a.md")["ref"], []
+
+    while ref:
+        read = desk.read(ref, max_tokens=budget)
+        ref, (above, _, below) = read["next"], read["text"].partition(header)
+        assert "|" not in above
+        assert count_tokens(read["text"]) <= budget
+        assert header not in read["text"] or read_rows != rows
+        read_rows += [line for line in below.splitlines() if "|" in line]
+
+    assert read_rows == rows
+
+
 def test_an_outline_has_a_ref_and_a_size_for_each_section(desk):
     desk.put("refunds.md", REFUNDS)
 

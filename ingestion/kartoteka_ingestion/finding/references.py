@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from kartoteka_core.tenancy.principal import Permission, Principal
 from kartoteka_core.text.budget import count_tokens, truncate
 from kartoteka_ingestion.finding.links import Target, resolve
 from kartoteka_ingestion.finding.refs import Ref, UnknownRef, cited_url
-from kartoteka_ingestion.parsed import ParsedDocument, Passage, Range, Section
+from kartoteka_ingestion.parsed import ParsedDocument, Passage, Section, cover
 from kartoteka_ingestion.schemas.search import (
     DocumentOutline,
     LinkedReference,
@@ -35,6 +34,7 @@ SHORT_PROCEDURE = 6000
 
 _STEP = re.compile(r"(?:step|krok|etap|stage)\s*(?:nr\.?\s*)?\d+", re.IGNORECASE)
 _NUMBERED = re.compile(r"\d+[.)]\s")
+_TABLE_HEADER = re.compile(r" *\|(.*)\n *\|(?: --- \|)+\n")
 
 
 class _Extent(NamedTuple):
@@ -150,7 +150,8 @@ def _extent(body: ParsedDocument, ref: Ref, scope: Scope) -> _Extent:
     if ref.first >= sizes[ref.part] or ref.end > len(body.text):
         raise UnknownRef
     if ref.part == "r":
-        return _Extent(ref.first, ref.end, body.sections[_section_at(body, ref.first)])
+        section = body.sections[_section_at(body, ref.first)]
+        return _Extent(ref.first, ref.end, section, _header_above(body.text, ref.first))
     if ref.part is None or scope is Scope.DOCUMENT:
         return _Extent(0, len(body.text), None)
     if ref.part == "s":
@@ -161,6 +162,15 @@ def _extent(body: ParsedDocument, ref: Ref, scope: Scope) -> _Extent:
     if scope is Scope.PASSAGE:
         return _Extent(passage.start, passage.end, section, passage.lead)
     return _procedure_around(body, section) or _Extent(section.start, section.end, section)
+
+
+def _header_above(text: str, offset: int) -> str:
+    """Inside a table, as much of its header as stands before the offset."""
+    start = text.rfind("\n\n", 0, offset + 1) + 2
+    header = _TABLE_HEADER.match(text, start if start > 1 else 0)
+    if not header or not header[1].strip(" |"):
+        return ""
+    return text[header.start() : min(header.end(), offset)]
 
 
 def _section_at(body: ParsedDocument, offset: int) -> int:
@@ -193,7 +203,7 @@ def _cut(text: str, extent: _Extent, max_tokens: int | None) -> _Extent:
     if max_tokens is None:
         return extent
     room = max_tokens - count_tokens(extent.lead)
-    if room < 1:
+    if room <= max_tokens // 4:
         extent, room = extent._replace(lead=""), max_tokens
     # No token is longer than 8 characters with the space before it, so this is enough to look at.
     window = text[extent.start : min(extent.end, extent.start + 10 * (room + 1))]
@@ -201,7 +211,9 @@ def _cut(text: str, extent: _Extent, max_tokens: int | None) -> _Extent:
     if count_tokens(window) <= room and extent.start + len(window) == extent.end:
         return extent
     for seam in ("\n\n", "\n", ". ", " "):
-        if (at := window.rfind(seam, fits // 2, fits + seam.endswith(" "))) > 0:
+        # The rest of a row would stand under the wrong columns, so any row's end is near enough.
+        near = 0 if seam == "\n" and _header_above(text, extent.start + fits) else fits // 2
+        if (at := window.rfind(seam, near, fits + seam.endswith(" "))) > 0:
             return extent._replace(end=extent.start + at + len(seam))
     return extent._replace(end=extent.start + fits)
 
@@ -218,21 +230,16 @@ def _source(
             # Its heading is shown, though not all that stands under it.
             line = section.lines[0]
             places.append(Section((), None, 0, 0, (line, line), None))
-    pages = _cover(place.pages for place in places)
+    pages = cover(place.pages for place in places)
     return Source(
         collection=found.document.collection,
         path=found.document.path,
         version=found.version.number,
         sha256=found.version.sha256,
         url=cited_url(card, shown.section.anchor if shown.section else None, pages),
-        lines=_cover(place.lines for place in places),
+        lines=cover(place.lines for place in places),
         pages=pages,
     )
-
-
-def _cover(ranges: Iterable[Range | None]) -> Range | None:
-    ends = [end for one in ranges if one for end in one]
-    return (min(ends), max(ends)) if ends else None
 
 
 def _links(
