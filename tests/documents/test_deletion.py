@@ -132,6 +132,9 @@ class Kowalski:
     def named_in(self, text):
         return "jan kowalski" in text.lower()
 
+    def sift(self, texts):
+        return range(len(texts))
+
 
 def test_documents_that_name_a_person_are_found_and_old_versions_can_be_purged(
     desk, site, tenant, globex, slow_parser

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from documents.desk import PARKING, REFUNDS, SALARIES, Desk, page, refusal
 from kartoteka_ingestion.insight.likeness import are_siblings, phrases_of, similar_pairs
 from kartoteka_ingestion.insight.numbers import differences
+from kartoteka_ingestion.store.tables import VersionRow
 from support.site import Cli
 
 STRICTER = REFUNDS.replace("500", "1 000").replace("seven", "14")
@@ -58,6 +59,14 @@ def test_a_copy_stands_out_among_pages_from_one_template(seed, count):
     assert [pair[:2] for pair in found] == [(seed % count, count)]
 
 
+@given(st.integers(), st.integers(10, 300), st.floats(0.5, 1))
+def test_a_part_of_a_text_is_paired_with_it_among_empty_ones(seed, length, share):
+    words = prose(random.Random(seed), 2 * length).split()
+    texts = ["", " ".join(words), "", " ".join(words[: int(len(words) * share)]), ""]
+
+    assert [pair[:2] for pair in similar_pairs(list(map(phrases_of, texts)))] == [(1, 3)]
+
+
 def test_many_copies_make_one_pair_each():
     found = similar_pairs([phrases_of(""), *[phrases_of(REFUNDS)] * 200])
 
@@ -97,6 +106,18 @@ def test_only_links_that_no_generator_would_resolve_are_broken(desk):
     found = report(desk)["broken_links"]["items"]
 
     assert {one["target"]: one["problem"] for one in found} == broken
+
+
+def test_documents_from_before_gists_were_stored_give_the_same_report(site, tenant, desk):
+    for path, text in {"a.md": REFUNDS, "b.md": "[x](a.md#gone)", "c.md": STRICTER}.items():
+        desk.put(path, text)
+    before = report(desk)
+
+    with site.core.database.write(site.admin(tenant).tenant) as tx:
+        tx.rows(VersionRow).where(VersionRow.id != desk.get("c.md")["ref"]).update(gist=None)
+
+    assert report(desk) == before
+    assert (before["duplicates"]["total"], before["broken_links"]["total"]) == (1, 1)
 
 
 def test_overdue_and_unretrieved_documents_and_weak_searches_are_listed(desk):

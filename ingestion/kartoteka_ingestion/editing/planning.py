@@ -4,8 +4,6 @@ from collections import defaultdict
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from sqlalchemy import LargeBinary, func
-
 from kartoteka_core.clock import now
 from kartoteka_core.core import Core
 from kartoteka_core.storage.database import Transaction
@@ -20,7 +18,7 @@ from kartoteka_ingestion.schemas.documents import DocumentOptions
 from kartoteka_ingestion.schemas.sync import Failure, ListedFile, Move, Plan, PlanRequest
 from kartoteka_ingestion.store.access import EVERYONE, admits, other_source
 from kartoteka_ingestion.store.catalog import Place, at_place, batches
-from kartoteka_ingestion.store.sealed import PAGE_BYTES, Envelope
+from kartoteka_ingestion.store.sealed import Envelope, bare_key
 from kartoteka_ingestion.store.tables import DocumentRow, VersionRow
 
 _MARKS: dict[str, dict[str, object]] = {
@@ -74,16 +72,12 @@ class Planning:
 def _known(tx: Transaction, collection: str, shared: bool) -> dict[str, _Known]:
     rows = tx.rows(DocumentRow).where(DocumentRow.collection == collection)
     current = rows.join(VersionRow, VersionRow.id == DocumentRow.version_id)
-    # In PostgreSQL a key is small and sealed, and can only be read whole.
-    unpadded = (
-        VersionRow.key if shared else func.substr(VersionRow.key, PAGE_BYTES + 1, type_=LargeBinary)
-    )
     return {
         document.path: _Known(
             document, sha256, Envelope(key, document.version_id).origin(origin).options
         )
         for document, sha256, key, origin in current.values(
-            DocumentRow, VersionRow.sha256, unpadded, VersionRow.origin
+            DocumentRow, VersionRow.sha256, bare_key(shared), VersionRow.origin
         )
     }
 

@@ -13,6 +13,7 @@ from kartoteka_ingestion.dates import moment
 from kartoteka_ingestion.editing.departed import note_departure, sketch_of
 from kartoteka_ingestion.finding.links import slug_of
 from kartoteka_ingestion.finding.snippets import units_of
+from kartoteka_ingestion.insight.gist import gist_of
 from kartoteka_ingestion.parsed import ParsedDocument, Passage
 from kartoteka_ingestion.schemas.documents import CollectionSettings
 from kartoteka_ingestion.store.access import audience_of
@@ -22,6 +23,7 @@ from kartoteka_ingestion.store.sealed import (
     Envelope,
     Excerpt,
     Gates,
+    Gist,
     Origin,
     origin_of,
     padded_key,
@@ -39,6 +41,7 @@ class Content:
     own_title: str
     sha256: str
     sketch: list[int]
+    gist: Gist
     excerpts: list[Excerpt]
     embedded: Embedded
     commit: str | None = None
@@ -60,7 +63,9 @@ def content_of(
     body = titled(parsed, title)
     embedded = vectors.embed(tenant, vectors.in_use(tenant), encoder_inputs(body), progress)
     excerpts = [_excerpt(body, passage) for passage in body.passages]
-    return Content(body, parsed.title, sha256, sketch_of(body.text), excerpts, embedded)
+    return Content(
+        body, parsed.title, sha256, sketch_of(body.text), gist_of(body), excerpts, embedded
+    )
 
 
 def add_version(
@@ -81,7 +86,7 @@ def add_version(
         key=padded_key(),
     )
     envelope = Envelope.of(version)
-    version.body = envelope.close_body(body)
+    version.body, version.gist = envelope.close_body(body), envelope.close_gist(content.gist)
     note_stored(tx, len(version.body) + version.passages * PASSAGE_BYTES)
     document.version, document.version_id = version.number, version.id
     found = Found(document, version)

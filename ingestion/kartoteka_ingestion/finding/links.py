@@ -8,7 +8,9 @@ fits best is its target.
 import posixpath
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -16,12 +18,13 @@ from kartoteka_core.storage.database import Transaction
 from kartoteka_core.tenancy.principal import Principal
 from kartoteka_ingestion.index.base import label
 from kartoteka_ingestion.readers import READERS, suffix_of
-from kartoteka_ingestion.store.catalog import Found, batches, visible, with_current
+from kartoteka_ingestion.store.catalog import Found, Place, batches, visible, with_current
 from kartoteka_ingestion.store.sealed import card_of
 from kartoteka_ingestion.store.tables import DocumentRow
 
 _FRONT_PAGES = ("index", "_index", "readme")
 _ORDER_PREFIX = re.compile(r"^\d+\s*[-_.]+\s*(?=[^-_.\s\d])")
+MANY_NAMESAKES = 20
 
 Page = tuple[str, ...]
 
@@ -65,33 +68,91 @@ def resolve(
 ) -> dict[str, Target]:
     """The current documents that these link targets lead to, of those that the principal sees."""
     addresses = {target: address for target in set(targets) if (address := _address(target))}
-    slugs = {_slug_meant(origin.document, address) for address in addresses.values()}
-    named: dict[str, dict[str, Found]] = {}
+    here = origin.place
+    slugs = {_slug_meant(here, address) for address in addresses.values()}
     rows = visible(tx, principal)
-    for batch in batches(list(slugs)):
-        for column in (DocumentRow.slug, DocumentRow.alias):
-            for found in with_current(rows.where(column.in_(batch))):
-                for slug in (found.document.slug, found.document.alias):
-                    named.setdefault(slug, {})[found.document.id] = found
+    named = {
+        found.place: found
+        for batch in batches(list(slugs))
+        for column in (DocumentRow.slug, DocumentRow.alias)
+        for found in with_current(rows.where(column.in_(batch)))
+    }
+    directory = Directory(
+        {place: (one.document.slug, one.document.alias) for place, one in named.items()},
+        lambda place: card_of(named[place].version).url,
+    )
     return {
-        target: led
+        target: Target(named[led[0]], led[1])
         for target in addresses
-        if (led := follow(origin, target, lambda slug: named.get(slug, {}).values()))
+        if (led := directory.follow(here, target))
     }
 
 
-def follow(origin: Found, target: str, named: Callable[[str], Iterable[Found]]) -> Target | None:
-    """Where one link leads. `named` gives the documents that have a slug, or have it as alias."""
-    if not (address := _address(target)):
-        return None
-    here = origin.document
-    fits = {one: _fit(here, address, one) for one in named(_slug_meant(here, address))}
-    surest = max(fits.values(), default=0)
-    best = [found for found, fit in fits.items() if fit and fit == surest]
-    return Target(best[0], address.anchor) if len(best) == 1 else None
+class Directory:
+    """The documents that links may lead to, each with its slug and its alias."""
+
+    def __init__(
+        self, slugs: dict[Place, tuple[str, str]], url_of: Callable[[Place], str | None]
+    ) -> None:
+        self._slugs, self._url_of = slugs, cache(url_of)
+        self.page_of = cache(page_of_path)
+        self._named: defaultdict[tuple[str, str | None], list[Place]] = defaultdict(list)
+        self._in_folder: defaultdict[tuple[str, str], list[Place]] = defaultdict(list)
+        for place, own in slugs.items():
+            for slug in set(own):
+                for collection in (place.collection, None):
+                    self._named[slug, collection].append(place)
+                self._in_folder[slug, "".join(self.page_of(place.path)[-2:-1])].append(place)
+
+    def follow(self, here: Place, target: str) -> tuple[Place, str] | None:
+        """Where one link leads, and its anchor."""
+        if not (address := _address(target)):
+            return None
+        if not address.url:
+            path = _joined(here.path, address)[1:] if address.path else here.path
+            if (exact := Place(here.collection, path)) in self._slugs:
+                return exact, address.anchor
+            if not address.path:
+                return None
+        fits = {one: self._fit(here, address, one) for one in self._namesakes(here, address)}
+        surest = max(fits.values(), default=0)
+        best = [place for place, fit in fits.items() if fit and fit == surest]
+        return (best[0], address.anchor) if len(best) == 1 else None
+
+    def _namesakes(self, here: Place, address: _Address) -> list[Place]:
+        slug = _slug_meant(here, address)
+        named = self._named.get((slug, None if address.url else here.collection), [])
+        if address.url or len(named) <= MANY_NAMESAKES:
+            return named
+        # Of a thousand `setup.md`, only one in a folder that the link passes can be meant.
+        folders = {"", *self.page_of(address.path)}
+        folders.update(() if address.path.startswith("/") else self.page_of(here.path))
+        return [place for folder in folders for place in self._in_folder.get((slug, folder), [])]
+
+    def _fit(self, here: Place, address: _Address, candidate: Place) -> int:
+        """How surely the address means this document. 0 when it doesn't."""
+        page_of = self.page_of
+        if address.url:
+            url = self._url_of(candidate)
+            return int(url is not None and page_of(_bare(url)) == page_of(address.url))
+        reader, meant = READERS[suffix_of(candidate.path)], READERS.get(suffix_of(address.path))
+        if candidate.collection != here.collection or meant not in (None, "html", reader):
+            return 0
+        # The last name is known to fit, by the file's or by the page's own.
+        folders = page_of(candidate.path)[:-1]
+        built = posixpath.normpath(posixpath.join("/", *page_of(here.path), address.path))
+        for certainty, path in ((1500, _joined(here.path, address)), (1400, built)):
+            if page_of(path)[:-1] == folders:
+                return certainty + (reader == "markdown")
+        # A site may be served under a prefix, or synced from a folder above its root.
+        written = page_of(address.path)[:-1]
+        shared = min(len(written), len(folders))
+        if written[len(written) - shared :] != folders[len(folders) - shared :]:
+            return 0
+        return 1 + shared if shared or not written or address.path.startswith("/") else 0
 
 
-def _slug_meant(here: DocumentRow, address: _Address) -> str:
+def _slug_meant(here: Place, address: _Address) -> str:
     return slug_of(_joined(here.path, address) if address.path else here.path)
 
 
@@ -113,33 +174,3 @@ def _bare(url: str) -> str:
 
 def _joined(path: str, address: _Address) -> str:
     return posixpath.normpath(posixpath.join("/", posixpath.dirname(path), address.path))
-
-
-def _fit(here: DocumentRow, address: _Address, candidate: Found) -> int:
-    """How surely the address means this document. 0 when it doesn't."""
-    document = candidate.document
-    if address.url:
-        url = card_of(candidate.version).url
-        return int(url is not None and page_of_path(_bare(url)) == page_of_path(address.url))
-    if document.collection != here.collection:
-        return 0
-    if not address.path:
-        return int(document.id == here.id)
-    joined = _joined(here.path, address)
-    if joined == f"/{document.path}":
-        return 2000
-    suffix = suffix_of(address.path)
-    if suffix in READERS and READERS[suffix] not in ("html", READERS[suffix_of(document.path)]):
-        return 0
-    # The last name is known to fit, by the file's or by the page's own.
-    folders = page_of_path(document.path)[:-1]
-    built = posixpath.normpath(posixpath.join("/", *page_of_path(here.path), address.path))
-    for certainty, meant in ((1500, joined), (1400, built)):
-        if page_of_path(meant)[:-1] == folders:
-            return certainty + (READERS[suffix_of(document.path)] == "markdown")
-    # A site may be served under a prefix, or synced from a folder above its root.
-    written = page_of_path(address.path)[:-1]
-    shared = min(len(written), len(folders))
-    if written[len(written) - shared :] != folders[len(folders) - shared :]:
-        return 0
-    return 1 + shared if shared or not written or address.path.startswith("/") else 0

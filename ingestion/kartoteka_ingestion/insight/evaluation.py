@@ -40,7 +40,7 @@ class _Directory:
     def __init__(self, documents: Iterable[Found]) -> None:
         self._kinds: list[dict[str, list[Found]]] = [defaultdict(list) for _ in range(4)]
         for found in documents:
-            card, whole = card_of(found.version), "/".join(_place(found))
+            card, whole = card_of(found.version), "/".join(found.place)
             parts = whole.split("/")
             tails = ["/".join(parts[at:]) for at in range(len(parts))]
             stems = [tail.rpartition(".")[0] for tail in tails]
@@ -81,7 +81,7 @@ class _Directory:
                     some = ", ".join(sorted(one.document.path for one in named)[:5])
                     return set(), Outcome.AMBIGUOUS, f"{name!r} fits {some}. Give the path."
                 wanted += named
-        places = set(map(_place, wanted))
+        places = {one.place for one in wanted}
         if any(one.standing == Standing.CURRENT for one in wanted):
             return places, Outcome.MISS, None
         standing = wanted[0].standing.replace("_", " ")
@@ -193,13 +193,8 @@ def _change(
 
 def _hash(question: Question, limit: int) -> str:
     asked = [_plain(question.question), sorted(map(_plain, question.expected))]
-    return hashlib.sha256(json.dumps([*asked, question.collection, limit]).encode()).hexdigest()[
-        :32
-    ]
-
-
-def _place(found: Found) -> Place:
-    return Place(found.document.collection, found.document.path)
+    whole = json.dumps([*asked, question.collection, limit])
+    return hashlib.sha256(whole.encode()).hexdigest()[:32]
 
 
 def _plain(name: str) -> str:

@@ -46,6 +46,10 @@ class Found(NamedTuple):
     version: VersionRow
 
     @property
+    def place(self) -> Place:
+        return Place(self.document.collection, self.document.path)
+
+    @property
     def is_current(self) -> bool:
         return self.document.version_id == self.version.id
 

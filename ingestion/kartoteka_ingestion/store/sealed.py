@@ -7,9 +7,11 @@ page's worth of padding: it has one copy on disk, and what else survives can't b
 
 import zlib
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel, TypeAdapter
+import msgspec
+from pydantic import BaseModel
+from sqlalchemy import LargeBinary, func
 
 from kartoteka_core.sealing import Seal, new_key
 from kartoteka_ingestion.parsed import ParsedDocument, Range
@@ -22,11 +24,18 @@ KEY_BYTES = 32
 Gates = list[list[str]]
 """A key passes a gate with any one of its groups, and must pass them all."""
 
-_BODY = TypeAdapter(ParsedDocument)
+_BODY = msgspec.json.Decoder(ParsedDocument)
 
 
 def padded_key() -> bytes:
     return bytes(PAGE_BYTES) + new_key()
+
+
+def bare_key(shared: bool) -> Any:
+    """A version's key without its padding. In PostgreSQL it is sealed, and can only be read whole."""
+    return (
+        VersionRow.key if shared else func.substr(VersionRow.key, PAGE_BYTES + 1, type_=LargeBinary)
+    )
 
 
 def seal_of(padded: bytes, row_id: str) -> Seal:
@@ -94,6 +103,18 @@ class Excerpt(BaseModel):
     pages: Range | None
 
 
+class Gist(msgspec.Struct, array_like=True, gc=False):
+    """What the content report needs of every document."""
+
+    phrases: bytes
+    links: list[tuple[str, str, Range | None]]
+    """The text and target of each, with the lines of its passage."""
+    anchors: list[str]
+
+
+_GIST = msgspec.msgpack.Decoder(Gist)
+
+
 class Envelope:
     """Seals and opens the parts of one version."""
 
@@ -108,7 +129,13 @@ class Envelope:
         return self._seal.close(part.model_dump_json().encode(), type(part).__name__)
 
     def close_body(self, body: ParsedDocument) -> bytes:
-        return self._seal.close(zlib.compress(_BODY.dump_json(body), 1), "Body")
+        return self._seal.close(zlib.compress(msgspec.json.encode(body), 1), "Body")
+
+    def close_gist(self, gist: Gist) -> bytes:
+        return self._seal.close(msgspec.msgpack.encode(gist), "Gist")
+
+    def gist(self, sealed: bytes) -> Gist:
+        return _GIST.decode(self._seal.open(sealed, "Gist"))
 
     def card(self, sealed: bytes) -> Card:
         return Card.model_validate_json(self._seal.open(sealed, "Card"))
@@ -120,7 +147,7 @@ class Envelope:
         return Excerpt.model_validate_json(self._seal.open(sealed, "Excerpt"))
 
     def body(self, sealed: bytes) -> ParsedDocument:
-        return _BODY.validate_json(self.body_json(sealed))
+        return _BODY.decode(self.body_json(sealed))
 
     def body_json(self, sealed: bytes) -> bytes:
         return zlib.decompress(self._seal.open(sealed, "Body"))
