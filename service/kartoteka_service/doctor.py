@@ -7,9 +7,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from kartoteka_core.clock import now
 from kartoteka_core.errors import KartotekaError
 from kartoteka_core.figures import open_jobs
-from kartoteka_core.jobs.queue import Status
+from kartoteka_core.jobs.queue import OPEN, JobRow, Status
+from kartoteka_core.jobs.worker import LEASE
 from kartoteka_core.tenancy.principal import Tenant
 from kartoteka_ingestion.index.shelf import state_of
 from kartoteka_service.instance import Instance
@@ -85,7 +87,11 @@ def _sign_in(app: Instance) -> Result:
 
 
 def _jobs(app: Instance) -> Result:
-    jobs = open_jobs(app.core.database)
+    jobs, having = open_jobs(app.core.database), partial(app.core.tenants.having, JobRow)
+    overdue = JobRow.status.in_(OPEN) & (JobRow.due_at < now() - 2 * LEASE)
+    leased = (JobRow.status == Status.RUNNING) & (JobRow.due_at > now())
+    if app.core.settings.shared and having(overdue) and not having(leased):
+        return "warning", "Jobs wait and none runs, so erasures will too. Start `kartoteka worker`."
     if failed := [f"{count} {kind}" for kind, status, count in jobs if status == Status.FAILED]:
         return "warning", f"Failed: {', '.join(failed)}. `GET /v1/jobs` gives the causes."
     return "ok", f"{sum(count for _, _, count in jobs)} are open, and none has failed."

@@ -90,7 +90,7 @@ def test_the_walk_through_sends_one_reply(desk, cli, claude):
 def killed_afterwards(cli):
     with cli.serving() as server:
         try:
-            yield server.url
+            yield server
         finally:
             server.kill()
             server.wait()
@@ -107,10 +107,13 @@ def test_kills_and_two_approvers_send_one_reply(desk, cli, claude, monkeypatch, 
     servers.write_text(servers.read_text().replace("server.py", "pausing.py"))
     cli.env["KARTOTEKA_TOOL_SERVERS"] = str(servers)
     script_the_job(claude)
+    settings = {"anthropic_api_key": KEY, "anthropic_base_url": claude.url, "tool_servers": servers}
 
-    with killed_afterwards(cli) as url:
+    # A process takes seconds to start, so only one case has one to kill while the run waits.
+    first = killed_afterwards(cli) if point == "checked" else open_site(cli.data, **settings)
+    with first as server:
         key = cli.json("keys", "create", "--role", "admin")["key"]
-        admin = Client(url, key)
+        admin = Client(server.url, key)
         admin.put("default", "returns.md", (desk / "procedures/en/returns.md").read_bytes())
         admin.request(
             "PUT", "/v1/agents/desk", json=yaml.safe_load((desk / "agent.yaml").read_text())
@@ -126,8 +129,9 @@ def test_kills_and_two_approvers_send_one_reply(desk, cli, claude, monkeypatch, 
             lambda _: pause.write_text("reached") and released.wait(120) and reply("Lost.")
         )
     route, approve = f"/v1/approvals/{run['approval_id']}", {"decision": "approve"}
-    with ThreadPoolExecutor(2) as pool, killed_afterwards(cli) as url:
-        both = [pool.submit(Client(url, it["key"]).http.post, route, json=approve) for it in keys]
+    with ThreadPoolExecutor(2) as pool, killed_afterwards(cli) as server:
+        approvers = [Client(server.url, it["key"]) for it in keys]
+        both = [pool.submit(it.http.post, route, json=approve) for it in approvers]
         [loser] = wait_until(lambda: [one for one in both if one.done()])
         wait_until(pause.read_text)
     pause.unlink()
@@ -139,7 +143,6 @@ def test_kills_and_two_approvers_send_one_reply(desk, cli, claude, monkeypatch, 
     # The next server looks once the dead one's lease has had the time to lapse.
     monkeypatch.setattr(upkeep, "now", lambda: now() + LEASE * SHARED)
     monkeypatch.setattr(upkeep, "TEND_SECONDS", 3600)
-    settings = {"anthropic_api_key": KEY, "anthropic_base_url": claude.url, "tool_servers": servers}
     with open_site(cli.data, **settings) as site:
         admin = Client(site.url, key)
         ended = wait_until(lambda: admin.request("GET", f"/v1/runs/{run['id']}")["stop_reason"])

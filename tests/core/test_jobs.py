@@ -5,7 +5,7 @@ import pytest
 
 from kartoteka_core.core import Core
 from kartoteka_core.errors import BadParameter, NotFound
-from kartoteka_core.jobs.queue import JobKind
+from kartoteka_core.jobs.queue import JobKind, JobRow
 from kartoteka_core.schemas import Paging
 from kartoteka_core.settings import Settings
 from kartoteka_core.tenancy.principal import Permission, Principal
@@ -57,6 +57,15 @@ def test_an_unexpected_error_is_retried_and_its_text_kept_nowhere(tmp_path, capl
     assert (job.status, job.attempts) == ("failed", 2)
     assert "ValueError" in job.error
     assert secret not in job.error + caplog.text
+
+
+def test_a_job_whose_process_keeps_dying_is_given_up(tmp_path):
+    with opened(tmp_path, lambda work: None) as (core, admin):
+        with core.database.write(admin.tenant) as tx:
+            job_id = core.jobs.enqueue(tx, "test").id
+            tx.rows(JobRow).update(status="running", attempts=2)
+        job = core.jobs.wait(admin, job_id, 30)
+    assert job.status == "failed" and "died" in job.error
 
 
 def test_a_refusal_is_final(tmp_path):

@@ -3,6 +3,7 @@
 import signal
 import threading
 from contextlib import closing, contextmanager
+from datetime import timedelta
 
 import pytest
 
@@ -12,6 +13,7 @@ from kartoteka_core.jobs.queue import JobKind, JobRow
 from kartoteka_core.ledger import Decision
 from kartoteka_core.settings import Settings
 from kartoteka_core.tenancy.principal import Permission, Principal
+from kartoteka_service.doctor import examine
 from support.services import services, stores_for
 from support.site import open_site, wait_until
 
@@ -52,6 +54,19 @@ def test_a_job_passes_to_another_worker_only_when_its_lease_ends(tmp_path):
         resume.set()
         first.worker.stop()
         assert first.jobs.get(admin, job_id).result == {"by": "the second"}
+
+
+def test_doctor_tells_when_no_worker_takes_the_jobs(site, tenant, monkeypatch):
+    def verdict():
+        return next(one for one in examine(site.instance) if one.check == "jobs").detail
+
+    monkeypatch.setattr(site.core.worker, "takes_jobs", False)
+    with site.core.database.write(site.admin(tenant).tenant) as tx:
+        site.core.jobs.enqueue(tx, "reindex", delay=-timedelta(minutes=2))
+    wait_until(lambda: "kartoteka worker" in verdict())
+
+    monkeypatch.undo()
+    wait_until(lambda: "kartoteka worker" not in verdict())
 
 
 def test_a_decision_whose_process_died_is_carried_out_by_another(site, tenant, acme):

@@ -150,6 +150,8 @@ class Worker:
     def _outcome(self, row: JobRow) -> dict[str, Any]:
         kind = self._jobs.kinds[row.kind]
         try:
+            if row.attempts > kind.attempts:  # It may be what kills the process, by its memory.
+                raise Unavailable("The server died during its last attempt. Send it again.")
             tenant = self._tenants.by_id(row.tenant_id)
             if tenant is None:
                 raise Interrupted
@@ -201,5 +203,7 @@ def _guarded(task: Callable[[], object]) -> None:
         task()
     except Interrupted:
         return
+    except Unavailable as error:  # It comes twice a second in an outage, so it gets no trace.
+        log.warning("Background work waits: %s", error)
     except Exception as error:  # noqa: BLE001 - logged without its text
         log_failure(log, "Background work", error)

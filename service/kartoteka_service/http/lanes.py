@@ -27,8 +27,8 @@ _URGENT = (
     r"DELETE |\w+ /v1/(erasures|exports|redactions|restrictions|holds|subjects/memory$"
     r"|memories/revoke|tools/forget|collections/[^/]+/(purges|prunes)|keys/[^/]+/rotate"
     r"|(runs|jobs)/[^/]+/cancel|(agents/[^/]+/)?kill-switch)"
-    r"|POST /console/(erasures|sign-out|me/switch|.+/(delete|purge|revoke|cancel|export|hold"
-    r"|restriction)$)"
+    r"|POST /console/(erasures|sign-out|me/switch|agents$"
+    r"|.+/(delete|purge|revoke|rotate|cancel|export|hold|restriction)$)"
 )
 CONSOLE = "console"
 """Some of its pages read a whole tenant, so they keep out of the searches' lane."""
