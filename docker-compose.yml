@@ -9,6 +9,8 @@ x-kartoteka: &kartoteka
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   networks: [outside, stores]
+  # Any other setting. The .env beside this file is not passed on: it has the superuser's password.
+  env_file: [{path: deploy/.env, required: false}]
   environment:
     KARTOTEKA_DATABASE_URL: postgresql://kartoteka:${KARTOTEKA_DATABASE_PASSWORD:?}@postgres:5432/kartoteka
     KARTOTEKA_VAULT_URL: http://keys:8200
@@ -31,7 +33,8 @@ services:
 
   worker:
     <<: *kartoteka
-    command: [worker, --port, "8000"]
+    # Not published. A scraper on the `outside` network reaches its metrics.
+    command: [worker, --host, 0.0.0.0, --port, "8000"]
     # An erasure replaces the key file in the last backup, so the worker has that folder too.
     volumes: ["worker:/data", "models:/cache", "backups:/backups"]
 
