@@ -58,7 +58,7 @@ class Library:
         self.personal_store = DocumentStore(core, shelf)
         core.quotas.measures.append(bytes_stored)
         core.worker.every(FLUSH_SECONDS, shelf.flush)
-        core.worker.every(FLUSH_SECONDS, self.usage.flush)
+        core.worker.every(60, self.usage.flush)
         core.worker.every(60, self.uploads.sweep)
         core.worker.every(60, forget_departed)
         core.worker.every(3600, self.prunes.expire)
