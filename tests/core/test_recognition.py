@@ -210,23 +210,28 @@ ODD_SPELLINGS = [
 ]
 
 
-@st.composite
-def texts_near(draw, alias):
+def spellings_of(alias):
     whole = [alias, *WRITTEN.get(alias, []), *(form for name, form in FORMS if name == alias)]
-    said = st.sampled_from(whole + " ".join(whole).split())
-    spelled = st.builds(
-        lambda it, spell: spell(it), said, st.sampled_from(SPELLINGS + ODD_SPELLINGS)
-    )
+    said = dict.fromkeys(whole + " ".join(whole).split())
+    return [spell(it) for it in said for spell in SPELLINGS + ODD_SPELLINGS]
+
+
+def held_back(alias, texts):
+    person = Recogniser([alias])
+    found = {n for n, it in enumerate(texts) if person.named_in(it) or person.hinted_in(it)}
+    return [texts[n] for n in found.difference(person.sift(texts))]
+
+
+@given(st.sampled_from(SIFTED), st.data())
+def test_the_sieve_holds_back_no_mention_and_no_hint(alias, data):
     beside = st.sampled_from(AROUND) | st.text(max_size=2)
-    return draw(st.lists(st.tuples(beside, spelled, beside).map("".join) | beside, max_size=6))
+    text = st.tuples(beside, st.sampled_from(spellings_of(alias)), beside).map("".join)
+    assert held_back(alias, data.draw(st.lists(text | beside, max_size=20))) == []
 
 
-@given(st.data())
-def test_the_sieve_holds_back_no_mention_and_no_hint(data):
-    for alias in data.draw(st.lists(st.sampled_from(SIFTED), min_size=3, max_size=3)):
-        person, texts = Recogniser([alias]), data.draw(texts_near(alias))
-        found = {n for n, it in enumerate(texts) if person.named_in(it) or person.hinted_in(it)}
-        assert found <= set(person.sift(texts))
+def test_the_sieve_holds_back_no_spelling_of_any_alias():
+    for alias in SIFTED:
+        assert held_back(alias, spellings_of(alias)) == []
 
 
 def test_the_sieve_holds_back_words_and_numbers_that_only_look_alike():

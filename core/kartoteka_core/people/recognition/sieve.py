@@ -53,7 +53,7 @@ class _Line:
 
     def having(self, *choices: bytes) -> set[int]:
         """The texts with any of these, which is quick if they begin alike."""
-        content, starts, prefix = self._content, self._starts, commonprefix(choices)
+        content, starts, prefix = self._content, self._starts, commonprefix(choices) or b""
         found, at = set(), content.find(prefix)
         while at >= 0:
             if content.startswith(choices, at):
