@@ -19,6 +19,7 @@ with Client() as kartoteka:
         max_tokens=4096,
         tools=kartoteka.tools(subject=subject),
         messages=[{"role": "user", "content": question}],
+        thread=False,  # or the SDK asks Anthropic to hold the chat, where no erasure reaches it
     )
     answer = runner.until_done()
 print("".join(block.text for block in answer.content if block.type == "text"))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice
-from operator import attrgetter
+from operator import attrgetter, gt, lt
 
 from msgspec.structs import replace
 
@@ -56,15 +56,24 @@ class Records:
         return found
 
     def page(
-        self, principal: Principal, request: ListRequest, *, recalling: bool = False
+        self,
+        principal: Principal,
+        request: ListRequest,
+        *,
+        recalling: bool = False,
+        latest_first: bool = False,
     ) -> Page[Memory]:
         """In the order of arrival. `recalling` lists nothing when nothing may be recalled."""
         principal.require(Permission.USE_MEMORY)
         tenant, subject = principal.tenant, self._core.subjects.find(principal, request.subject)
-        after = int(request.cursor or 0)
+        cursor, beyond = int(request.cursor or 0), lt if latest_first else gt
         with self._access.reading(tenant, subject, recalling=recalling) as dossier:
-            following = [one for one in dossier.records.values() if one.position > after]
-            following.sort(key=attrgetter("position"))
+            following = [
+                one
+                for one in dossier.records.values()
+                if not cursor or beyond(one.position, cursor)
+            ]
+            following.sort(key=attrgetter("position"), reverse=latest_first)
             wanted = filter(self._filter(principal, request, dossier), following)
             page = page_of(
                 list(islice(wanted, request.limit + 1)),

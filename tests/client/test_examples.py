@@ -43,6 +43,7 @@ def test_an_agent_answers_from_procedures_and_memory(example, library, run, clau
     printed = run(sys.executable, EXAMPLES / example, "anna", "Who approves my refund?")
 
     assert printed == "The shift manager does.\n"
+    assert not any("thread" in request for request in claude.requests)
     assert {tool["name"] for tool in claude.requests[0]["tools"]} == TOOLS
     results = str(blocks_of(claude.requests[1]["messages"][-1], "tool_result"))
     assert "finance/refunds.md" in results and "bicycle" in results and "kettle" not in results
@@ -57,9 +58,14 @@ def test_a_desktop_client_starts_the_server_from_its_configuration(site, tenant,
 
     async def recall():
         async with mcp.Client(mcp.stdio_client(mcp.StdioServerParameters(**entry))) as client:
-            return await client.call_tool("recall", {"query": "shifts"})
+            before = await client.call_tool("recall", {"query": "shifts"})
+            acme.erase("anna@example.com")
+            return before, await client.call_tool("remember", {"text": "Likes tea."})
 
-    assert anyio.run(recall).structured_content["results"][0]["text"] == "Works night shifts."
+    before, after = anyio.run(recall)
+
+    assert before.structured_content["results"][0]["text"] == "Works night shifts."
+    assert after.is_error and list(acme.find_people("anna@example.com")) == []
 
 
 @pytest.mark.skipif(

@@ -20,6 +20,8 @@ from console.furnishing import (
     manual,
     propose,
 )
+from kartoteka_core.tenancy.principal import TenantLimits
+from kartoteka_service.privacy import erasures
 from support.claude import reply
 
 
@@ -54,7 +56,7 @@ def test_an_editor_uploads_checks_and_rolls_back(tab, site, tenant, acme, tmp_pa
     files = {
         "finance/refunds.md": REFUNDS,
         "safety/manual.pdf": manual(),
-        "<i>odd.txt": f"Markup in a file: {MARKUP}".encode(),
+        "<i>odd.txt": f"Markup in a file: {MARKUP}\n\n| <b>cell</b> |".encode(),
         "broken.docx": b"not a document",
         "logo.png": b"\x89PNG",
         ".git/notes.md": b"Hidden.",
@@ -73,7 +75,8 @@ def test_an_editor_uploads_checks_and_rolls_back(tab, site, tenant, acme, tmp_pa
 
     tab.follow("Documents")
     tab.follow("<i>odd")
-    assert MARKUP in tab.text(".passages")
+    assert MARKUP in tab.text(".passages") and tab.text(".cells td") == "<b>cell</b>"
+    assert tab.violations() == []
     tab.confirm("Delete", "Delete for good")
     assert "odd" not in tab.text()
 
@@ -106,6 +109,17 @@ def test_an_editor_uploads_checks_and_rolls_back(tab, site, tenant, acme, tmp_pa
     assert "p. 2" in tab.text("#cited")
     assert tab.page.locator("#cited a").get_attribute("href") == f"{MANUAL_URL}#page=2"
     assert not any(word in "".join(tab.addresses) for word in ("jackets", "refund", "kk_"))
+
+
+def test_an_upload_waits_out_the_tenants_rate_limit(tab, site, tenant, acme, tmp_path):
+    tab.sign_in(site.key(tenant, "editor"))
+    tab.follow("Add documents")
+    site.core.tenants.limit(tenant, TenantLimits(requests_per_second=3))
+
+    drop(tab, write(tmp_path / "docs", {f"{number}.md": b"A page." for number in range(3)}))
+
+    wait_for(tab, "Finished: 3 of 3.")
+    assert "Failed: 0." in tab.text()
 
 
 def test_a_folder_with_a_manifest_goes_only_as_a_zip(tab, site, tenant, acme, tmp_path):
@@ -154,8 +168,9 @@ def test_an_editor_works_through_the_report_and_the_review_list(tab, site, tenan
     assert "Nothing to review" in tab.text()
 
 
-def test_an_officer_takes_a_request_from_arrival_to_receipt(tab, site, tenant, acme):
+def test_an_officer_takes_a_request_from_arrival_to_receipt(tab, site, tenant, acme, monkeypatch):
     add_people(acme)
+    monkeypatch.setattr(erasures, "WAIT_SECONDS", 0)  # The page has to wait for the receipt.
     tab.sign_in(site.key(tenant, "privacy"))
     tab.follow("Requests")
     assert "Overdue" in tab.text("tbody tr")

@@ -79,7 +79,7 @@ def test_all_of_many_memories_reach_the_officer_and_the_person(site, tenant, acm
 
     latest_first = [text for _, text in sorted(zip(days, texts, strict=True), reverse=True)]
     assert shown(re.search(r"/console/people/\w+", found)[0]) == latest_first
-    assert set(shown("/console/me")) == set(texts)
+    assert list(dict.fromkeys(shown("/console/me"))) == texts[::-1]
 
 
 def test_an_erasure_that_meets_a_namesake_asks_the_officer(site, tenant, acme):

@@ -36,7 +36,7 @@ def memories(visit: Person, kind: MemoryKind | None = None, cursor: str | None =
     return visit.page(
         "me",
         person=visit.app.core.subjects.view(visit.principal, visit.subject_id),
-        found=visit.app.memories.records.page(visit.principal, request),
+        found=visit.app.memories.records.page(visit.principal, request, latest_first=True),
         kind=kind,
     )
 

@@ -7,6 +7,11 @@ async function ask(url, options = {}) {
   const headers = { "X-Console": "1", ...options.headers };
   try {
     const answer = await fetch(url, { ...options, headers });
+    // A folder of small files can pass the tenant's rate, and a refused request has done nothing.
+    if (answer.status === 429 && answer.headers.get("Retry-After") === "1") {
+      await new Promise((done) => setTimeout(done, 1000));
+      return await ask(url, options);
+    }
     if (answer.status === 204) return { next: answer.headers.get("Location") };
     if (answer.headers.get("Content-Type")?.startsWith("text/html")) {
       const holder = document.createElement("template");
