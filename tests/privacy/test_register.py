@@ -152,3 +152,10 @@ def test_a_registered_name_is_not_erased_past_the_subject_who_bears_it(acme):
     asked = acme.request("POST", "/v1/erasures", json={"subject": "Anna Nowak"})
 
     assert (asked["status"], asked["namesakes"][0]["subject"]) == ("blocked", "cust-7")
+
+
+def test_a_due_date_is_written_as_the_tenants_own_day(acme):
+    acme.request("PATCH", "/v1/settings", json={"time_zone": "America/New_York"})
+    body = {"subject": "anna", "kind": "access", "received_at": "2026-01-05T10:00:00"}
+
+    assert acme.request("POST", "/v1/privacy-requests", json=body)["due_at"][:10] == "2026-02-05"

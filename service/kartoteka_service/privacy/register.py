@@ -178,6 +178,7 @@ class Register:
         derived = {
             **notes_of(row, subject).model_dump(),
             "subject": subject.names(own).identifiers[0] if subject and own else None,
+            "due_at": row.due_at.astimezone(tx.tenant.settings.time_zone),
             "overdue": (row.closed_at or now()) > row.due_at,
         }
         stored = {name: getattr(row, name) for name in PrivacyRequest.model_fields.keys() - derived}
