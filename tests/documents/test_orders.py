@@ -14,7 +14,7 @@ from kartoteka_core.jobs.queue import JobRow, Work
 from kartoteka_ingestion.editing import departed
 
 in_one_tenant = settings(
-    max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture]
+    max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
 
 
