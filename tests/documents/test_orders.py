@@ -189,6 +189,24 @@ def test_pages_of_one_template_keep_their_own_groups_when_it_changes(desk, tmp_p
     assert groups == [{"hr"}, {"it"}, set(), set()]
 
 
+@pytest.mark.parametrize("sibling", ["all.md", "staff.md"])  # sent before hr.md, and after it
+@pytest.mark.parametrize(
+    ("title", "secret", "refill"),
+    [("# Board", "", PARKING), ("# Staff", SALARIES[16:], PARKING), ("# Board", "", REFUNDS)],
+    ids=["by its title", "by its wording", "refilled from the template"],
+)
+def test_a_restricted_page_keeps_its_group_over_a_sibling_from_its_template(
+    desk, tmp_path, sibling, title, secret, refill
+):
+    restricted = f"{title}\n\n{REFUNDS}{secret}"
+    desk.sync(write(tmp_path, {"hr.md": restricted, sibling: f"# Staff\n\n{REFUNDS}"}))
+    desk.change("hr.md", group=["hr"])
+
+    desk.sync(write(tmp_path, {"hr.md": refill, sibling: f"{restricted}Checked."}))
+
+    assert needed(desk, sibling) == {"hr"}
+
+
 def test_a_file_that_left_is_opened_once_however_many_arrive(desk, tmp_path, monkeypatch):
     desk.sync(write(tmp_path, {f"old{n}.txt": f"Rule {n} holds." for n in range(8)}))
     for file in tmp_path.iterdir():

@@ -13,7 +13,7 @@ from kartoteka_core.storage.database import Transaction
 from kartoteka_ingestion.index.base import label
 from kartoteka_ingestion.store.access import EVERYONE, gates_of
 from kartoteka_ingestion.store.catalog import Found, library_of
-from kartoteka_ingestion.store.sealed import Gates, origin_of
+from kartoteka_ingestion.store.sealed import Gates, Origin, origin_of
 from kartoteka_ingestion.store.tables import DocumentRow, VersionRow
 
 SKETCH_SIZE = 64
@@ -89,13 +89,21 @@ class Departed:
             if found and found.is_current and found.document.missing:
                 yield found
 
-    def gates(self, tx: Transaction, sketch: list[int], own: float, but: str | None) -> Gates:
-        """Of the texts that it is like. `own` is its likeness to the text that it replaces."""
-        audiences = {EVERYONE}
+    def gates(
+        self, tx: Transaction, sketch: list[int], title: str, replaced: Origin, but: str | None
+    ) -> Gates:
+        """Of the texts that it is like, and no less like than the text that it replaces."""
+        audiences, own = {EVERYONE}, likeness(replaced.sketch, sketch)
+        new_title = label("title", title) if title and title != replaced.title else None
+        new_wording = _gained(sketch, replaced.sketch)
         for at in self._alike(sketch, max(own, ALIKE)):
             text = self._texts[at]
-            # Pages of one template are edited together, and each of them stays what it was.
-            if text.audience in audiences or (own >= ALIKE and not text.missing):
+            if text.audience in audiences:
+                continue
+            # Pages of one template are edited together, and each of them stays what it was,
+            # unless it now has something that only the other had.
+            took_over = text.title == new_title or not new_wording.isdisjoint(self._table[at])
+            if own >= ALIKE and not text.missing and not took_over:
                 continue
             if text.version_id != but and self._confirmed(tx, at):
                 audiences.add(text.audience)
@@ -124,6 +132,12 @@ class Departed:
 
 _indexed: dict[tuple[str, ...], Departed] = {}
 forget_departed = _indexed.clear
+
+
+def _gained(sketch: list[int], earlier: list[int]) -> set[int]:
+    """Pairs that the earlier text surely lacked. A full sketch says nothing past its last value."""
+    reach = earlier[-1] if len(earlier) == SKETCH_SIZE else 2**32
+    return {value for value in sketch if value < reach}.difference(earlier)
 
 
 def _table(sketches: Sequence[list[int]]) -> NDArray[np.int64]:

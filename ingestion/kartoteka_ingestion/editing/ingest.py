@@ -240,7 +240,7 @@ def _new_version(
     (collection, path), options = upload.place, upload.options
     settings, moved_from = settings_of(tx, collection), None
     departed = Departed.of(tx, collection, options.source) if options.source else None
-    replaced = found
+    replaced = _origin(found)
     if departed and not found:
         namesakes = departed.namesakes(tx, content.sketch, content.own_title)
         heirs = (one for one in namesakes if admits(one.document.audience, upload.principal))
@@ -249,13 +249,15 @@ def _new_version(
             moved_from = found.document.path
             withdraw(tx, Place(collection, moved_from))
     is_live = found is not None and not found.document.pruned_at
-    kept = likeness(origin.sketch, content.sketch) if found else 0
     gates = _copied_gates(tx, upload)
     if departed:
         own_id = found.version.id if found else None
-        gates += departed.gates(tx, content.sketch, kept if replaced else 0, but=own_id)
-    if found and kept >= ALIKE and found.document.left_version_id == found.version.id:
-        found.document.left_version_id = None  # It was only edited.
+        gates += departed.gates(tx, content.sketch, content.own_title, replaced, but=own_id)
+    only_edited = (
+        origin.title == content.own_title and likeness(origin.sketch, content.sketch) >= ALIKE
+    )
+    if found and only_edited and found.document.left_version_id == found.version.id:
+        found.document.left_version_id = None
     origin.stated, warnings = read_stated(content.body, settings.front_matter, origin.stated)
     carried, origin = origin.carried, carrying(origin, gates, settings, path)
     if origin.carried != carried:
