@@ -15,6 +15,7 @@ from kartoteka_core.storage.sql import SqlStore
 from kartoteka_core.storage.sqlite import SqliteFile
 from kartoteka_core.storage.tables import Table
 from kartoteka_core.tenancy.principal import GRANTS, Role
+from kartoteka_core.tenancy.tenants import TENANT_COLUMNS
 from kartoteka_service.http import operator
 from kartoteka_service.tools import TOOLS
 from support.claude import KEY, open_claude
@@ -174,7 +175,9 @@ def test_every_statement_of_a_request_filters_every_table_by_tenant(walk, monkey
 
     # Finding whose key it is, and whose job is due, is how a tenant comes to be known.
     crossing = {"tenants", "api_keys", "jobs"}
-    for statement in seen:
+    # So is a chore's look for the tenants that have work for it.
+    lookup = f"SELECT {', '.join(f'tenants.{it.key}' for it in TENANT_COLUMNS)} FROM tenants "
+    for statement in (one for one in seen if not one.startswith(lookup)):
         for table in Table.metadata.tables.keys() - crossing:
             if re.search(rf"\b(FROM|JOIN|UPDATE) {table}\b", statement):
                 # The ORM names a row that has been found already by its key.

@@ -1,6 +1,7 @@
 """Approvals of the agent's actions."""
 
 import asyncio
+from contextvars import copy_context
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -35,6 +36,7 @@ async def decide_approval(
     """Approve or reject. An approved action is checked again and run; `outcome` is its result."""
     approvals = app.agent.approvals
     work = app.agent.threads.submit(
+        copy_context().run,
         once.keeping,
         lambda: approvals.decide(caller, id, request),
         lambda _: None,
