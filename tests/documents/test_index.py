@@ -14,7 +14,7 @@ from kartoteka import Client, KartotekaError
 from kartoteka_core.encoder import Encoder, loading
 from kartoteka_core.settings import DEFAULT_EMBEDDER, Settings
 from kartoteka_ingestion.index import edge_shelf, rebuilds
-from kartoteka_ingestion.index.base import SLOTS, Entry, Narrowing
+from kartoteka_ingestion.index.base import SLOTS, Entry, Narrowing, points_of
 from kartoteka_ingestion.index.builder import build
 from kartoteka_ingestion.index.edge import MARKER, EdgeIndex
 from support.site import open_site
@@ -239,6 +239,20 @@ def test_a_key_gets_its_best_even_when_all_that_is_nearer_is_hidden(graph, audie
 
     assert len(found) == 40
     assert found[0].dense == pytest.approx(cosines[labels == audience].max(), abs=0.001)
+
+
+def test_what_is_left_after_most_of_a_graph_was_deleted_is_still_found(graph, tmp_path):
+    built, vectors, _ = graph
+    index = EdgeIndex.load(shutil.copytree(built.folder, tmp_path / "index"), "")
+    kept = range(1, 700, 50)
+    index.apply([], [at for n in range(1, 701) if n not in kept for at in points_of(n, 10)])
+    left = np.concatenate([vectors[n * 10 - 10 : n * 10] for n in kept])
+
+    for query in vectors[::350]:
+        found = index.candidates(query, [], Narrowing(None, [], ["draft"], 0), 40)
+        best = np.sort(left @ query)[::-1][:40]
+        assert [one.dense for one in found] == pytest.approx(best, abs=0.001)
+    index.close()
 
 
 @pytest.fixture(scope="module")

@@ -148,6 +148,18 @@ def test_other_tenants_and_groups_move_no_score(desk, desk_of, globex):
     assert len(before) > 2 and scores(agent, query) == before
 
 
+@pytest.mark.parametrize("group", [[], ["hr"]])
+def test_a_draft_moves_no_score_of_a_search_that_leaves_drafts_out(desk, desk_of, group):
+    desk.put("refunds.md", REFUNDS)
+    desk.put("parking.md", PARKING, group=group)
+    agent, query = desk_of("agent"), "refund director chargeback"
+    before = scores(agent, query)
+
+    desk.put("plan.md", "# Plan\n\nThe director leaves.", draft=True)
+
+    assert len(before) > 2 and scores(agent, query) == before
+
+
 def test_a_discarded_index_comes_back_and_touches_no_other(desk, shelf, owner, globex):
     desk.put("parking.md", PARKING)
     Desk(globex).put("refunds.md", REFUNDS)

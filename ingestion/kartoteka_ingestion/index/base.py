@@ -71,6 +71,7 @@ class Narrowing:
     """Labels of which a point needs one. Other points have no part in any score."""
     one_of_each: list[list[str]]
     none_of: list[str]
+    """Points with one of these have no part in any score either."""
     valid_at: int | None
 
 

@@ -100,7 +100,8 @@ class EdgeIndex:
         self, vector: Vectors, query_terms: Sequence[str], narrowing: Narrowing, depth: int
     ) -> list[Candidate]:
         with self._lock:
-            return Lookup(self._open(), vector, narrowing, depth).candidates(query_terms)
+            lookup = Lookup(self._open(), self.churn, vector, narrowing, depth)
+            return lookup.candidates(query_terms)
 
     def count(self) -> int:
         with self._lock:

@@ -35,10 +35,14 @@ Found = dict[Any, float]
 
 class Lookup:
     def __init__(
-        self, shard: q.EdgeShard, vector: Vectors, narrowing: Narrowing, depth: int
+        self, shard: q.EdgeShard, churn: int, vector: Vectors, narrowing: Narrowing, depth: int
     ) -> None:
         self._shard, self._vector, self._depth = shard, vector.tolist(), depth
         self._audiences, self._allowed = narrowing.audiences, _filter(narrowing)
+        self._churn, drafts = churn, _any_label(narrowing.none_of)
+        # Leaving them out of the word counts is slow, so it is done only if there are some.
+        has_drafts = shard.count(q.CountRequest(filter=q.Filter(must=[drafts])))
+        self._hidden: list[Any] | None = [drafts] if has_drafts else None
 
     def candidates(self, query_terms: Sequence[str]) -> list[Candidate]:
         words = sparse_vector(sparse_query(query_terms))
@@ -62,14 +66,16 @@ class Lookup:
         points = self._shard.info().points_count
         left = max(1, self._shard.count(q.CountRequest(exact=False, filter=self._allowed)))
         is_narrow = left < NARROW_SHARE * points
+        # Deleted points cut the graph too, until a walk finds nothing at all.
+        is_worn = self._churn > points
         wanted = 2 * self._depth * max(points, left) // left
         if not is_narrow or wanted * SCANNED_PER_PROPOSED < left:
             walk = q.SearchParams(hnsw_ef=search_breadth(points, wanted), quantization=_ROUGH)
-            proposed = self._search(PASSAGE[0], wanted, None, walk)
+            proposed = self._search(PASSAGE[0], wanted, None, _EXACT if is_worn else walk)
             near = self._cosines(PASSAGE[0], proposed, self._allowed)
             if len(near) >= min(self._depth, len(proposed)):
                 return near
-        if is_narrow and left <= MOST_SCANNED:
+        if is_worn or (is_narrow and left <= MOST_SCANNED):
             return self._search(PASSAGE[0], self._depth, self._allowed, _EXACT)
         walk = q.SearchParams(
             hnsw_ef=2 * search_breadth(points, self._depth),
@@ -92,9 +98,10 @@ class Lookup:
     ) -> Found:
         """The best by words under each filter. In one batch, the words are counted only once."""
         how = None
-        if audiences is not None:
+        if audiences is not None or self._hidden:
             # Without this, words in documents that the caller can't see would move its scores.
-            how = q.SearchParams(idf=q.IdfParams(corpus=q.Filter(must=[_any_label(audiences)])))
+            own: list[Any] | None = None if audiences is None else [_any_label(audiences)]
+            how = q.SearchParams(idf=q.IdfParams(corpus=q.Filter(must=own, must_not=self._hidden)))
         requests = [
             q.QueryRequest(limit or self._depth, query=words, filter=one, params=how)
             for one in among

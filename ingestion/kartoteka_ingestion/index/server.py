@@ -204,7 +204,7 @@ class ServerIndex:
     ) -> list[Candidate]:
         queries = (vector.tolist(), _sparse(sparse_query(query_terms)))
         audiences = [] if narrowing.audiences is None else [_any_label(narrowing.audiences)]
-        seen = m.Filter(must=[*self._own, *audiences])
+        seen = m.Filter(must=[*self._own, *audiences], must_not=[_any_label(narrowing.none_of)])
         settings = (
             m.SearchParams(
                 hnsw_ef=search_breadth(ASSUMED_POINTS, depth),
