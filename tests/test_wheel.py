@@ -3,13 +3,13 @@
 import zipfile
 from pathlib import Path
 
-import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parent.parent
 
 
 def test_the_wheel_holds_every_file_of_every_package(tmp_path):
-    builder = pytest.importorskip("hatchling.builders.wheel").WheelBuilder(str(ROOT))
+    builder = WheelBuilder(str(ROOT))
     needed = {
         file.relative_to(package.parent).as_posix()
         for package in ROOT.glob("*/kartoteka*/")
