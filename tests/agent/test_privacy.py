@@ -223,6 +223,24 @@ def test_a_run_that_forgets_a_memory_can_say_so(office, claude):
     assert office.run(run)["answer"] == "Forgotten."
 
 
+def test_an_approver_sees_what_would_be_forgotten_and_no_copy_stays(office, claude):
+    office.configure()
+    memory = office.admin.remember("anna", f"Keeps a {MARK}.")
+    claude.script(call("forget", id=memory.id), reply("Forgotten."))
+    run = office.ask(subject="anna")
+
+    assert office.approval(run)["resource"] == memory.text
+    assert MARK not in str([office.decide(run), office.approval(run)])
+
+
+def test_a_forget_of_someone_elses_memory_does_not_show_it(office, claude):
+    office.configure()
+    office.admin.remember("anna", "Likes tea.")
+    claude.script(call("forget", id=office.admin.remember("piotr", f"Keeps a {MARK}.").id))
+
+    assert MARK not in str(office.approval(office.ask(subject="anna")))
+
+
 def test_a_restore_undoes_no_decision_and_repeats_no_action(agent_settings, claude, lab, tmp_path):
     with open_site(tmp_path / "old", **agent_settings[2]) as site:
         office = Office(site, "acme")

@@ -11,7 +11,7 @@ from kartoteka_service.agent.schemas import Approval, ApprovalQuery, DecisionReq
 from kartoteka_service.agent.storage.listing import cursor_of, fenced_off, newest_first
 from kartoteka_service.agent.storage.store import OpenRun, ended, run_named, running
 from kartoteka_service.agent.storage.tables import ApprovalRow, RunRow
-from kartoteka_service.agent.views import approval_of, is_withheld
+from kartoteka_service.agent.views import approval_of, is_withheld, memory_at_stake
 
 if TYPE_CHECKING:
     from kartoteka_service.instance import Instance
@@ -90,7 +90,9 @@ class Approvals:
     ) -> Approval:
         subject_id = run.row.subject_id
         self._core.audit.read(principal, "approval.read", target=row.id, subject_id=subject_id)
-        return approval_of(row, run, brief or is_withheld(self._app, principal, run))
+        shown = approval_of(row, run, brief or is_withheld(self._app, principal, run))
+        shown.resource = shown.resource or memory_at_stake(self._app, principal.tenant, run, shown)
+        return shown
 
 
 def _visible(tx: Transaction, principal: Principal) -> TenantRows[ApprovalRow]:

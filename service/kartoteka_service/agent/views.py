@@ -48,6 +48,15 @@ def memory_digests(
         return {one: digest(record.text) for one in ids if (record := dossier.live(tenant, one))}
 
 
+def memory_at_stake(app: "Instance", tenant: Tenant, run: OpenRun, shown: Approval) -> str | None:
+    """The text that a waiting `forget` would delete. It is read now, so that no copy is left."""
+    if (shown.tool, shown.status, shown.withheld) != ("forget", "pending", False):
+        return None
+    with Access(app.core, app.memories.cache).reading(tenant, run.holder, recalling=True) as held:
+        record = held.live(tenant, str(shown.arguments["id"]))
+        return record.text if record else None
+
+
 def is_withheld(app: "Instance", reader: Principal, run: OpenRun) -> bool:
     """Whether the model saw text that the reader may not, and so could have repeated it."""
     task = run.task
