@@ -55,8 +55,10 @@ def requests(server: Server, questions: Iterator[str], count: int) -> Figures:
     yield "Listing 100 documents, ms", median_ms(partial(reader.send, "GET"), first_pages)
     with Client(reader.url, reader.key) as client:
         yield "Listing every document, ms", 1000 * seconds(list, client.items("GET", documents))
+    recalls = [{"subject": subject, "query": next(questions)} for subject in people]
+    recall = partial(admin.send, "POST", "/v1/memories/search")
+    yield "A first recall of a person, ms", median_ms(recall, recalls)
     for work, path, fields in [
-        ("A first recall of a person", "/v1/memories/search", {"query": next(questions)}),
         ("Listing 100 of a person's memories", "/v1/memories/list", {"limit": 100}),
         ("Exporting a person", "/v1/exports", {}),
     ]:

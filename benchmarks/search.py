@@ -33,6 +33,7 @@ class Comparison:
         self.bench, self.size = bench, size
         self.pages = list(data.pages(bench, size))
         self.vectors = np.vstack([page.vectors for page in self.pages])
+        self.groups = np.array([page.group for page in self.pages for _ in page.texts])
         self.questions = data.questions(bench)
         self.alone: dict[str, tuple[float, float]] = {}
         """For each system, the median of a search and that of its encoder."""
@@ -41,7 +42,7 @@ class Comparison:
 
     def ours(self, server: Server) -> None:
         http = server.client(stores.HANDBOOK, groups=data.GROUPS)
-        fresh, count = iter(self.questions), self.bench.size(300, 10)
+        fresh, count = iter(self.questions), self.bench.size(300, 20)
         asked = take(fresh, count)
         assert http.search(next(fresh))
         # This comes first, so that the medians are those of a server whose index is paged in.
@@ -52,7 +53,8 @@ class Comparison:
         with Client(http.url, http.key) as client:
             typed = median_ms(client.search, take(fresh, count))
         self.alone[f"{OURS}, by its Python client"] = (typed, encoder)
-        for group, share in data.GROUPS.items():
+        for group in data.GROUPS:
+            share = np.mean(self.groups == group)
             search = server.client(stores.HANDBOOK, groups=[group]).search
             took = median_ms(search, take(fresh, count // 3))
             self.other_ways[f"by a key that sees {share:.0%}"] = took
@@ -112,7 +114,6 @@ class Comparison:
         asked = self.questions[: self.bench.size(200, 5)]
         queries = np.array([data.our_encoder().encode_query(query) for query in asked])
         cosines = queries @ self.vectors.astype(np.float16).astype(np.float32).T
-        groups = np.array([page.group for page in self.pages for _ in page.texts])
         folder = stores.copy_of(self.bench, self.size, stores.HANDBOOK, stores.PEOPLE)
         with (
             stores.opened(folder, stores.HANDBOOK) as (instance, admin),
@@ -123,7 +124,7 @@ class Comparison:
             points = np.array([point for some in own for point in some])
             for held in (list(data.GROUPS), ["most"], ["some"], ["few"]):
                 key = Principal.with_roles(admin.tenant, "key", [Role.AGENT], held, None)
-                request, seen = SearchRequest(query="any"), np.isin(groups, held)
+                request, seen = SearchRequest(query="any"), np.isin(self.groups, held)
                 narrowing, shares = narrowing_for(request, key, state.audiences), []
                 for query, exact in zip(queries, cosines, strict=True) if seen.any() else ():
                     best = points[seen][np.argsort(-exact[seen])[:TOP]]
