@@ -60,6 +60,9 @@ class Comparison:
             self.other_ways[f"by a key that sees {share:.0%}"] = took
         thorough = partial(http.search, effort="thorough")
         self.other_ways["`thorough`"] = median_ms(thorough, take(fresh, count // 5))
+        draft = f"/v1/collections/{stores.COLLECTION}/documents/plan.md?draft=true"
+        server.client(stores.HANDBOOK, "editor").send("PUT", draft, b"# Plan\n\nNot agreed yet.")
+        self.other_ways["once there is a draft"] = median_ms(http.search, take(fresh, count // 3))
 
     def filled_peers(self) -> Iterator[peers.Lance | peers.LocalQdrant]:
         texts = [text for page in self.pages for text in page.texts]

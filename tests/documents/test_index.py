@@ -215,7 +215,7 @@ def test_another_model_under_the_same_name_is_noticed(tmp_path, monkeypatch):
 def test_the_graph_finds_what_an_exact_search_finds(graph, audiences):
     index, vectors, labels = graph
     allowed = np.isin(labels, audiences or labels)
-    narrowing, found = Narrowing(audiences, [], ["draft"], 0), 0
+    narrowing, found = Narrowing(audiences, [], False, 0), 0
 
     for query in vectors[:: len(vectors) // 50] + 0.05:
         exact = np.argsort(-np.where(allowed, vectors @ query, -9))[:10]
@@ -235,7 +235,7 @@ def test_a_key_gets_its_best_even_when_all_that_is_nearer_is_hidden(graph, audie
     cosines = vectors @ query
     assert np.mean(labels[np.argsort(-cosines)[:250]] == "rare") > 0.85
 
-    found = index.candidates(query, [], Narrowing([audience], [], ["draft"], 0), 40)
+    found = index.candidates(query, [], Narrowing([audience], [], False, 0), 40)
 
     assert len(found) == 40
     assert found[0].dense == pytest.approx(cosines[labels == audience].max(), abs=0.001)
@@ -249,7 +249,7 @@ def test_what_is_left_after_most_of_a_graph_was_deleted_is_still_found(graph, tm
     left = np.concatenate([vectors[n * 10 - 10 : n * 10] for n in kept])
 
     for query in vectors[::350]:
-        found = index.candidates(query, [], Narrowing(None, [], ["draft"], 0), 40)
+        found = index.candidates(query, [], Narrowing(None, [], False, 0), 40)
         best = np.sort(left @ query)[::-1][:40]
         assert [one.dense for one in found] == pytest.approx(best, abs=0.001)
     index.close()

@@ -17,7 +17,7 @@ def test_a_shard_filters_alike_before_and_after_it_gets_its_payload_indexes(tmp_
         index.apply(added)
         index.close()
         index = EdgeIndex.load(tmp_path / "shard", "")
-        found = index.candidates(VECTOR, [], Narrowing(["hr"], [], ["draft"], None), 10)
+        found = index.candidates(VECTOR, [], Narrowing(["hr"], [], False, None), 10)
         seen.append((index.is_small, sorted(one.point - SLOTS for one in found)))
     index.close()
 

@@ -234,11 +234,12 @@ def _allowed(row: Values, card: Card, narrowing: Narrowing) -> bool:
         start, end = seconds(row.valid_from), seconds(row.valid_until)
         if (start is not None and at < start) or (end is not None and end <= at):
             return False
-    if not narrowing.one_of_each and not row.draft:
+    if row.draft and not narrowing.with_drafts:
+        return False
+    if not narrowing.one_of_each:
         return True
     labels = set(labels_of(row.collection, row.path, row.audience, row.draft, card))
-    barred = not labels.isdisjoint(narrowing.none_of)
-    return not barred and not any(map(labels.isdisjoint, narrowing.one_of_each))
+    return not any(map(labels.isdisjoint, narrowing.one_of_each))
 
 
 def _hit(snippets: Snippets, passage: _Passage, score: float) -> Hit:

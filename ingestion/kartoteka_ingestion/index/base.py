@@ -70,8 +70,8 @@ class Narrowing:
     audiences: list[str] | None
     """Labels of which a point needs one. Other points have no part in any score."""
     one_of_each: list[list[str]]
-    none_of: list[str]
-    """Points with one of these have no part in any score either."""
+    with_drafts: bool
+    """Without, drafts have no part in any score either, and bear none of the `audiences`."""
     valid_at: int | None
 
 
@@ -108,6 +108,9 @@ class Index(Protocol):
 
 def label(kind: str, value: str) -> str:
     return hashlib.blake2b(f"{kind}:{value}".encode(), digest_size=8).hexdigest()
+
+
+DRAFT, PUBLISHED = label("status", "draft"), label("status", "published")
 
 
 def search_breadth(points: int, depth: int) -> int:

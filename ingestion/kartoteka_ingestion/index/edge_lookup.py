@@ -9,7 +9,9 @@ import qdrant_edge as q
 from kartoteka_core.encoder import Vectors
 from kartoteka_ingestion.index.base import (
     DOCUMENT,
+    DRAFT,
     PASSAGE,
+    PUBLISHED,
     SLOTS,
     Candidate,
     Narrowing,
@@ -38,25 +40,22 @@ class Lookup:
         self, shard: q.EdgeShard, churn: int, vector: Vectors, narrowing: Narrowing, depth: int
     ) -> None:
         self._shard, self._vector, self._depth = shard, vector.tolist(), depth
-        self._audiences, self._allowed = narrowing.audiences, _filter(narrowing)
-        self._churn, drafts = churn, _any_label(narrowing.none_of)
-        # Leaving them out of the word counts is slow, so it is done only if there are some.
-        has_drafts = shard.count(q.CountRequest(filter=q.Filter(must=[drafts])))
-        self._hidden: list[Any] | None = [drafts] if has_drafts else None
+        self._churn, self._allowed = churn, _filter(narrowing)
+        self._seen = _seen(shard, narrowing)
 
     def candidates(self, query_terms: Sequence[str]) -> list[Candidate]:
         words = sparse_vector(sparse_query(query_terms))
         near = dict(islice(self._nearest().items(), self._depth))
         alike = self._alike(
-            q.Query.Nearest(words, using=PASSAGE[1]), self._audiences, self._allowed, _only(near)
+            q.Query.Nearest(words, using=PASSAGE[1]), self._seen, self._allowed, _only(near)
         )
         near |= self._cosines(PASSAGE[0], alike.keys() - near.keys())
         if not near:
             return []
         wholes = {point - point % SLOTS for point in near}
-        audiences = self._audiences and of_wholes(self._audiences)
+        seen = self._seen and of_wholes(self._seen)
         whole_alike = self._alike(
-            q.Query.Nearest(words, using=DOCUMENT[1]), audiences, _only(wholes), limit=len(wholes)
+            q.Query.Nearest(words, using=DOCUMENT[1]), seen, _only(wholes), limit=len(wholes)
         )
         return candidates_of(near, alike, self._cosines(DOCUMENT[0], wholes), whole_alike)
 
@@ -94,20 +93,27 @@ class Lookup:
         return {point.id: point.score for point in found}
 
     def _alike(
-        self, words: q.Query, audiences: list[str] | None, *among: q.Filter, limit: int = 0
+        self, words: q.Query, seen: list[str] | None, *among: q.Filter, limit: int = 0
     ) -> Found:
         """The best by words under each filter. In one batch, the words are counted only once."""
         how = None
-        if audiences is not None or self._hidden:
+        if seen is not None:
             # Without this, words in documents that the caller can't see would move its scores.
-            own: list[Any] | None = None if audiences is None else [_any_label(audiences)]
-            how = q.SearchParams(idf=q.IdfParams(corpus=q.Filter(must=own, must_not=self._hidden)))
+            how = q.SearchParams(idf=q.IdfParams(corpus=q.Filter(must=[_any_label(seen)])))
         requests = [
             q.QueryRequest(limit or self._depth, query=words, filter=one, params=how)
             for one in among
         ]
         found = self._shard.query_batch(q.QueryBatchRequest(requests))
         return {point.id: point.score for some in found for point in some}
+
+
+def _seen(shard: q.EdgeShard, narrowing: Narrowing) -> list[str] | None:
+    """The labels of the points that words are counted over. None for all, which takes no time."""
+    if narrowing.audiences is not None or narrowing.with_drafts:
+        return narrowing.audiences
+    drafts = q.CountRequest(filter=q.Filter(must=[_any_label([DRAFT])]))
+    return [PUBLISHED] if shard.count(drafts) else None
 
 
 def of_wholes(labels: list[str]) -> list[str]:
@@ -131,8 +137,8 @@ def _filter(narrowing: Narrowing) -> q.Filter:
     needed = narrowing.one_of_each
     if narrowing.audiences is not None:
         needed = [narrowing.audiences, *needed]
-    barred: list[Any] = [_any_label(narrowing.none_of)]
+    barred: list[Any] = [] if narrowing.with_drafts else [_any_label([DRAFT])]
     if (at := narrowing.valid_at) is not None:
         barred.append(q.FieldCondition("from", range=q.RangeFloat(gt=at)))
         barred.append(q.FieldCondition("until", range=q.RangeFloat(lte=at)))
-    return q.Filter(must=[_any_label(labels) for labels in needed] or None, must_not=barred)
+    return q.Filter(must=[_any_label(labels) for labels in needed] or None, must_not=barred or None)

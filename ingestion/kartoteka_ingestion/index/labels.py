@@ -5,12 +5,11 @@ from itertools import accumulate
 from kartoteka_core.clock import now
 from kartoteka_core.tenancy.principal import Principal
 from kartoteka_core.text.analysis import fold
-from kartoteka_ingestion.index.base import Narrowing, label
+from kartoteka_ingestion.index.base import DRAFT, PUBLISHED, Narrowing, label
 from kartoteka_ingestion.schemas.search import Filter, SearchRequest
 from kartoteka_ingestion.store.access import admitting
 from kartoteka_ingestion.store.sealed import Card
 
-DRAFT = label("status", "draft")
 _NO_FILTER = Filter()
 
 
@@ -26,7 +25,8 @@ def labels_of(collection: str, path: str, audience: str, draft: bool, card: Card
     ]
     labels = {label(kind, fold(value)) for kind, value in described if value}
     labels |= {label("collection", collection), label("audience", audience)}
-    return sorted(labels | {DRAFT} if draft else labels)
+    # Counting words over the points that have a label is far quicker than over those that lack one.
+    return sorted(labels | ({DRAFT} if draft else {PUBLISHED, label("published for", audience)}))
 
 
 def narrowing_for(request: SearchRequest, principal: Principal, audiences: str) -> Narrowing:
@@ -42,10 +42,11 @@ def narrowing_for(request: SearchRequest, principal: Principal, audiences: str) 
         needed.append([label("collection", name) for name in request.collections])
     own = admitting(audiences, principal)
     at = principal.tenant.in_zone(wanted.valid_at) if wanted.valid_at else now()
+    kind = "audience" if wanted.include_drafts else "published for"
     return Narrowing(
-        audiences=None if own is None else [label("audience", audience) for audience in own],
+        audiences=None if own is None else [label(kind, audience) for audience in own],
         one_of_each=needed,
-        none_of=[] if wanted.include_drafts else [DRAFT],
+        with_drafts=wanted.include_drafts,
         valid_at=None if wanted.include_expired else int(at.timestamp()),
     )
 

@@ -22,6 +22,7 @@ from kartoteka_core.settings import Settings
 from kartoteka_ingestion.index.base import (
     BUILDING_BREADTH,
     DOCUMENT,
+    DRAFT,
     FORMAT,
     LINKS,
     PASSAGE,
@@ -204,7 +205,7 @@ class ServerIndex:
     ) -> list[Candidate]:
         queries = (vector.tolist(), _sparse(sparse_query(query_terms)))
         audiences = [] if narrowing.audiences is None else [_any_label(narrowing.audiences)]
-        seen = m.Filter(must=[*self._own, *audiences], must_not=[_any_label(narrowing.none_of)])
+        seen = m.Filter(must=[*self._own, *audiences], must_not=_drafts(narrowing))
         settings = (
             m.SearchParams(
                 hnsw_ef=search_breadth(ASSUMED_POINTS, depth),
@@ -307,8 +308,12 @@ def _any_label(labels: list[str]) -> m.FieldCondition:
     return m.FieldCondition(key="labels", match=m.MatchAny(any=labels))
 
 
+def _drafts(narrowing: Narrowing) -> list[Any]:
+    return [] if narrowing.with_drafts else [_any_label([DRAFT])]
+
+
 def _barred(narrowing: Narrowing) -> list[Any]:
-    barred = [_any_label(narrowing.none_of)]
+    barred = _drafts(narrowing)
     if (at := narrowing.valid_at) is not None:
         barred.append(m.FieldCondition(key="from", range=m.Range(gt=at)))
         barred.append(m.FieldCondition(key="until", range=m.Range(lte=at)))
