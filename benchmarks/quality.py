@@ -85,7 +85,8 @@ class LabelledSet:
     def dense_alone(self, variant: Variant) -> float:
         """The mean nDCG with this variant of the model on both sides."""
         texts = self.passages[1]
-        digest = hashlib.sha256(repr([texts, self.questions, RECIPE]).encode()).hexdigest()[:16]
+        inputs = [texts, self.questions] + [RECIPE] * (variant is not Variant.REFERENCE)
+        digest = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
         file = self._bench.kept / f"{variant}-{digest}.npy"
         if not file.exists():
             query, passages = encoders(self._bench, variant)

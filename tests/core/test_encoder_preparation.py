@@ -9,11 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from kartoteka_core.encoder import load_encoder
 from kartoteka_core.encoder.loading import prepared_folder
 from kartoteka_core.encoder.manifest import Manifest, Variant
 from kartoteka_core.encoder.prepare import prepare
+from kartoteka_core.encoder.writer import quantised
 from kartoteka_core.errors import Unavailable
 from kartoteka_core.settings import Settings
 
@@ -184,3 +188,13 @@ def test_a_model_of_another_architecture_works_by_its_hub_name():
 
     assert np.linalg.norm(passages, axis=1) == pytest.approx(np.ones(11), abs=1e-5)
     assert np.argmax(passages @ encoder.encode_query("When do I return my key?")) == 9
+
+
+@given(arrays(np.float32, (3, 8), elements=st.floats(-100, 100, width=32)))
+def test_no_bytes_overflow_a_pair_of_weights_that_were_quantised_in_pairs(weights):
+    whole, scales = quantised(weights, in_pairs=True)
+
+    pairs = whole.astype(int).reshape(-1, 2)
+    worst = max(np.maximum(sign * pairs, 0).sum(axis=1).max() for sign in (1, -1))
+    assert 255 * worst < 2**15
+    assert (np.abs(whole * scales - weights) <= 0.501 * scales).all()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 # Part of the cache key: raise it with any change to what preparation writes.
-RECIPE = 2
+RECIPE = 3
 
 _FILE = "kartoteka.json"
 

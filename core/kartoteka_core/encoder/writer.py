@@ -15,7 +15,6 @@ from kartoteka_core.encoder.manifest import Variant
 
 CONTRIB = "com.microsoft"
 TINY = np.float32(1e-6)
-_LARGEST_WEIGHT = {Variant.INT8: 127, Variant.INT7: 63}
 
 
 def variants() -> list[Variant]:
@@ -80,12 +79,12 @@ class Writer:
     def _project(self, x: str, weights: Vectors) -> str:
         if self._variant is Variant.FLOAT32:
             return self._op("MatMul", x, weights.T)
-        whole, scales = _quantised(weights, _LARGEST_WEIGHT[self._variant])
+        whole, scales = quantised(weights, in_pairs=self._variant is Variant.INT7)
         return self._op("DynamicQuantizeMatMul", x, whole.T, scales.ravel(), domain=CONTRIB)
 
     def _look_up(self, table: Vectors) -> str:
         """The tokens' rows. The table is most of a model's size, so it is always kept in 8 bits."""
-        whole, scales = _quantised(table, 127)
+        whole, scales = quantised(table)
         rows = self._op("Cast", self._op("Gather", whole, "tokens"), to=TensorProto.FLOAT)
         return self._op("Mul", rows, self._op("Gather", scales, "tokens"))
 
@@ -107,7 +106,15 @@ def _model(graph: onnx.GraphProto) -> onnx.ModelProto:
     return helper.make_model(graph, ir_version=11, opset_imports=opsets)
 
 
-def _quantised(rows: Vectors, largest: int) -> tuple[npt.NDArray[np.int8], Vectors]:
-    """Whole numbers, and the scale of each row."""
-    scales = np.maximum(np.abs(rows).max(axis=1, keepdims=True), TINY) / largest
+def quantised(rows: Vectors, *, in_pairs: bool = False) -> tuple[npt.NDArray[np.int8], Vectors]:
+    """Whole numbers, and the scale of each row.
+
+    `in_pairs` keeps the sum of two neighbours within 128, so that their products with any two
+    bytes fit in 16 bits. That leaves each more range than halving it would.
+    """
+    peaks = np.abs(rows).max(axis=1, keepdims=True)
+    if in_pairs:
+        sums = np.add.reduceat(rows, range(0, rows.shape[1], 2), axis=1)
+        peaks = np.maximum(peaks, np.abs(sums).max(axis=1, keepdims=True))
+    scales = np.maximum(peaks, TINY) / 127
     return np.rint(rows / scales).astype(np.int8), scales
