@@ -37,8 +37,11 @@ class Page(NamedTuple):
 
 
 def our_encoder() -> Encoder:
+    """As a server has it."""
     settings = Settings()
-    return load_encoder(settings.embedder, settings.cache)
+    encoder = load_encoder(settings.embedder, settings.cache)
+    encoder.widen()
+    return encoder
 
 
 def documents(bench: Bench) -> list[tuple[str, str]]:

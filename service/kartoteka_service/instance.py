@@ -33,7 +33,7 @@ class Instance:
 
     def warm_up(self) -> None:
         """Load what the first request would otherwise wait for, and start background work."""
-        load_encoder(self.core.settings.embedder, self.core.settings.cache)
+        load_encoder(self.core.settings.embedder, self.core.settings.cache).widen()
         self.library.warm_up()
         self.core.claude.warm_up()
         self.agent.upkeep.start()

@@ -57,6 +57,16 @@ def vocabulary(folder):
     return Vocabulary(folder)
 
 
+def test_a_vector_is_the_same_however_busy_the_machine_is(encoder, monkeypatch):
+    encoder.widen()
+    found = []
+    for busy in (1, 1000):
+        monkeypatch.setattr("kartoteka_core.encoder.prepared.busy_threads", lambda busy=busy: busy)
+        found.append([encoder.encode_query(text) for text in (*PASSAGES, " ".join(PASSAGES * 20))])
+
+    assert np.array_equal(*found)
+
+
 def test_a_question_finds_its_passage_in_either_language(encoder):
     passages = encoder.encode_passages(PASSAGES)
     questions = ["How often must I change my password?", "jak wysłać ciężką paczkę", "I am ill"]

@@ -28,6 +28,9 @@ class Encoder(ABC):
         self._pool = ThreadPoolExecutor(workers, thread_name_prefix="encoder", initializer=give_way)
         self._batches_ahead = 2 * workers
 
+    def widen(self) -> None:  # noqa: B027 - torch spreads its work over the cores already
+        """Let a text use a second core while one is idle. It pays only in a process that stays."""
+
     def encode_query(self, text: str) -> Vectors:
         """The query's vector, made on the caller's thread so that it joins no queue."""
         vector: Vectors = self._encode([text], query=True)[0]

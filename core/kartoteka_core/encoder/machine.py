@@ -22,6 +22,15 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return cores or 1
 
 
+def busy_threads() -> float:
+    """Those on the whole machine that want a core now, this one included. Infinite if unknown."""
+    try:
+        with open("/proc/loadavg", "rb", buffering=0) as load:
+            return int(load.read(128).split()[3].partition(b"/")[0]) or math.inf
+    except OSError:
+        return math.inf
+
+
 def give_way() -> None:
     """Lower this thread's priority, so that a request gets a core at once during an ingest."""
     if sys.platform == "linux":  # elsewhere it would lower the whole process
