@@ -1,8 +1,11 @@
 """Recall among one person's memories, beside Mem0."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from itertools import islice
+
+import numpy as np
 
 from harness import data, peers, stores
 from harness.bench import Bench
@@ -13,23 +16,33 @@ from harness.timing import each_ms, median_ms, take
 SUBJECT = stores.person(0)
 
 
-def ours(bench: Bench, size: int, questions: list[str]) -> list[float]:
-    """Warm, then the first recall after a start, then the first after a write."""
+def ours(bench: Bench, sizes: list[int], questions: list[str]) -> dict[int, list[float]]:
+    """For each size: warm, then the first recall after a start, then the first after a write."""
     fresh, said = iter(questions), data.turns(bench)
-    with serving(stores.copy_of(bench, size, stores.ONE_PERSON)) as server:
-        http = server.client(stores.ONE_PERSON)
-        recall = partial(http.recall, SUBJECT)
-        _warm_up(http, next(said), next(fresh))
-        [cold] = each_ms(recall, take(fresh, 1))
-        warm = median_ms(recall, take(fresh, bench.size(200, 6)))
-        assert recall(next(fresh))
-        # Each write comes between two timed recalls.
-        after_a_write = (
-            query
-            for query in take(fresh, bench.size(24, 5))
-            if http.post("/v1/memories", subject=SUBJECT, memories=[next(said)])
-        )
-        return [warm, cold, median_ms(recall, after_a_write)]
+    with ExitStack() as stack:
+        folders = [stores.copy_of(bench, size, stores.ONE_PERSON) for size in sizes]
+        clients = [stack.enter_context(serving(it)).client(stores.ONE_PERSON) for it in folders]
+        recalls = [partial(http.recall, SUBJECT) for http in clients]
+        for http in clients:
+            _warm_up(http, next(said), next(fresh))
+        first = next(fresh)
+        cold = [each_ms(recall, [first])[0] for recall in recalls]
+        # The sizes take turns, so that a change in the machine's pace falls on all alike.
+        turns = [take(fresh, 20) for _ in range(bench.size(10, 1))]
+        warm = np.median([[each_ms(recall, some) for recall in recalls] for some in turns], (0, 2))
+        assert all(recall(next(fresh)) for recall in recalls)
+        asked = take(fresh, bench.size(24, 5))
+        written = [_after_a_write(http, asked, said) for http in clients]
+    return {size: times for size, *times in zip(sizes, warm.tolist(), cold, written, strict=True)}
+
+
+def _after_a_write(http: Http, queries: list[str], said: Iterator[dict]) -> float:
+    def each_after_one() -> Iterator[str]:
+        for query in queries:
+            http.post("/v1/memories", subject=SUBJECT, memories=[next(said)])
+            yield query
+
+    return median_ms(partial(http.recall, SUBJECT), each_after_one())
 
 
 def _warm_up(http: Http, memory: dict, query: str) -> None:
@@ -51,7 +64,7 @@ def run(bench: Bench) -> Iterator[Block]:
     questions = list(dict.fromkeys(questions))
     compared = bench.size((2000, 100_000), (200,))
     sizes = sorted([*bench.size((100, 10_000), (100,)), *compared])
-    own = {size: ours(bench, size, questions) for size in sizes}
+    own = ours(bench, sizes, questions)
     encoder = median_ms(data.our_encoder().encode_query, questions[:50])
     mem0 = {size: theirs(bench, size, questions) for size in compared}
     yield Chart(
