@@ -45,9 +45,7 @@ def people(bench: Bench) -> dict[str, int]:
 
 
 def pages(bench: Bench) -> Iterator[data.Page]:
-    rows = [row for file in bench.data.glob("sets/*/corpus.jsonl") for row in bench.rows(file)]
-    found = {one for row in rows for one in row["text"].split(". ")}
-    sentences = sorted(one for one in found if 60 < len(one) < 250 and not {*"\n[<{"} & {*one})
+    sentences = data.sentences(bench)
     pool = data.RealVectors(bench).of([turn["text"] for turn in islice(data.turns(bench), 200)])
     chance, draw = random.Random(1), np.random.default_rng(1)
     for number in range(bench.size(10_000, 60)):
