@@ -87,7 +87,8 @@ def test_an_erasure_whose_answer_is_lost_gives_its_receipt(connect, acme):
 
 def test_an_erasure_that_meets_errors_is_asked_for_again_and_then_reported(connect, acme):
     acme.remember("anna", "The parcel came.")
-    stuck = {"id": "1", "status": "pending", "detail": "Full.", "namesakes": [], "to_review": []}
+    stuck = {"id": "1", "status": "pending", "detail": "Full."}
+    stuck |= {"namesakes": [], "to_review": [], "unverified_requests": []}
     client = connect(transport=Network(*(httpx2.Response(200, json=stuck) for _ in range(4))))
 
     with pytest.raises(Unavailable, match="not done.*Full"):
