@@ -3,6 +3,7 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pypdfium2
 import pytest
@@ -201,6 +202,20 @@ def test_a_queue_has_an_end_and_a_key_revoked_in_it_is_refused(
         stalled.set()
 
     assert sorted(put.result().status_code for put in puts) == [201] * 4 + [401, 429]
+
+
+def test_a_console_form_whose_key_is_revoked_while_it_waits_does_nothing(site, tenant, acme):
+    made, own = acme.create_key(["admin"]), site.admin(tenant).tenant.id
+    browser, turns = Plain(site).sign_in(made.key), site.lanes.turns[lanes.CONSOLE]
+    with ThreadPoolExecutor() as pool, ExitStack() as busy:
+        for _ in range(lanes.LANES[lanes.CONSOLE][2]):
+            busy.enter_context(turns.of(own))
+        form = pool.submit(browser.post, "/console/keys", roles="admin")
+        wait_until(lambda: turns.waiting(own))
+        acme.revoke_key(made.id)
+
+    assert (form.result().status_code, len(list(acme.list_keys()))) == (401, 2)
+    assert "Sign out" not in form.result().text
 
 
 def test_a_sender_that_stalls_is_not_waited_for(site, tenant, monkeypatch):

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Annotated, Any, ClassVar, TypeVar, get_args
 from urllib.parse import urlencode
 
+from anyio import to_thread
 from cryptography.exceptions import InvalidTag
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse
@@ -194,7 +195,10 @@ def _visit(kind: type[Visit]) -> Any:
     async def in_turn(visit: Annotated[Visit, Depends(begin)]) -> AsyncIterator[Visit]:
         scope, lanes = visit.request.scope, visit.request.scope["lanes"]
         principal = scope["principal"] = visit.principal if isinstance(visit, StaffVisit) else None
-        async with lanes.turn(scope, principal.tenant if principal else None):
+        async with lanes.turn(scope, principal.tenant if principal else None) as waited:
+            if waited:  # The session may have ended meanwhile, and its error page has no menu.
+                visit.request.state.visit = None
+                visit = await to_thread.run_sync(begin, visit.request, visit.form)
             yield visit
 
     return Depends(in_turn)
