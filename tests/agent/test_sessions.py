@@ -73,6 +73,19 @@ def test_a_forgotten_memory_is_not_sent_again(office, claude):
     assert "peanut" not in last_request(claude)
 
 
+def test_a_memory_that_the_session_wrote_and_then_forgot_is_not_sent_again(office, claude):
+    office.configure()
+    claude.script(call("remember", text="Has a peanut allergy."), reply("Noted."))
+    office.ask(subject="anna", session="1")
+    [memory] = office.admin.memories("anna")
+    claude.script(call("forget", id=memory.id), reply("Forgotten."), reply("Hello."))
+    office.decide(office.ask(subject="anna", session="1"))
+
+    office.ask(subject="anna", session="1")
+
+    assert "peanut" not in last_request(claude)
+
+
 def test_a_replaced_procedure_is_not_sent_again(office, claude):
     claude.script(*research(), quote_last, reply("Hello."))
     office.ask(session="1")

@@ -74,8 +74,10 @@ def use_own(context: Context, name: str, arguments: Json, step: Step) -> BaseMod
 def _note_memories(context: Context, result: BaseModel) -> None:
     """The run's text is shown for as long as these stay as they are."""
     task, stored = context.task, partial(memory_digests, context.app, context.tenant, context.run)
-    if isinstance(result, Forgotten):  # The person has yet to be told that it is done.
-        task.memories = stored(task.memories)
+    if isinstance(result, Forgotten):
+        # The person has yet to be told that it is done, but no later run may be sent its text.
+        before, task.memories = task.memories, stored(task.memories)
+        task.recalled |= {one: before[one] for one in before.keys() - task.memories.keys()}
     elif isinstance(result, Recollections | Stored):
         ids = [one.id for one in ([result] if isinstance(result, Stored) else result.results)]
         task.memories = dict.fromkeys(ids, "") | stored(ids) | task.memories
