@@ -20,16 +20,10 @@ from console.furnishing import (
     manual,
     propose,
 )
+from documents.desk import write
 from kartoteka_core.tenancy.principal import TenantLimits
 from kartoteka_service.privacy import erasures
 from support.claude import reply
-
-
-def write(folder, files):
-    for path, data in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(data)
-    return folder
 
 
 def upload(tab, button, chosen):

@@ -173,7 +173,7 @@ def test_redaction_changes_a_text_exactly_when_it_names_the_person(aliases, part
     person = Recogniser([*aliases, "Jan Kowalski", "+48601234567", "j@x.pl"])
     text = "".join(parts)
     assert (person.redact(text) != text) == person.named_in(text)
-    assert person.hinted_in(text) in (True, False)
+    person.hinted_in(text)  # No alias makes it raise.
 
 
 SIFTED = [

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from kartoteka_core.errors import TooLarge
 from kartoteka_ingestion.parse_pool import ParsePool
 from kartoteka_ingestion.parsed import EmptyDocument, UnreadableFile
 from kartoteka_ingestion.parsing import CAPS
+from support.site import wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Looks at processes in /proc")
 
@@ -42,14 +42,6 @@ def children(parent):
     return {pid for pid in pids if stat(pid)[1:2] == [str(parent)] and is_running(pid)}
 
 
-def eventually(condition):
-    for _ in range(1500):
-        if result := condition():
-            return result
-        time.sleep(0.02)
-    pytest.fail("It never happened.")
-
-
 @pytest.fixture
 def workers():
     """The processes that have been started since the test began."""
@@ -72,7 +64,7 @@ def test_a_worker_starts_when_needed_is_reused_and_leaves_when_idle(workers):
     assert text_of(pool, "Two.") == "Two."
     assert len(first) == 1 and workers() == first
 
-    eventually(lambda: not workers())
+    wait_until(lambda: not workers())
     assert text_of(pool, "Three.") == "Three."
 
 
@@ -94,7 +86,7 @@ def test_a_slow_file_holds_nobody_up_and_its_crash_is_its_own(workers):
     pool = ParsePool(idle_seconds=1)
     with ThreadPoolExecutor(4) as threads:
         slow = threads.submit(pool.parse, "slow.md", SLOW_PAGE, CAPS)
-        (worker,) = eventually(workers)
+        (worker,) = wait_until(workers)
 
         texts = [f"Page {number}." for number in range(60)]
         assert list(threads.map(lambda text: text_of(pool, text), texts)) == texts
@@ -110,7 +102,7 @@ def test_a_worker_that_died_while_idle_is_replaced(workers):
     text_of(pool, "One.")
     (worker,) = workers()
     os.kill(worker, signal.SIGKILL)
-    eventually(lambda: not workers())
+    wait_until(lambda: not workers())
 
     assert text_of(pool, "Two.") == "Two."
 
@@ -127,12 +119,12 @@ def test_a_busy_worker_goes_with_its_killed_parent_and_leaves_no_file(tmp_path):
     environment = {**os.environ, "TMPDIR": str(tmp_path)}
     with subprocess.Popen([sys.executable, script], cwd=tmp_path, env=environment) as parent:
         try:
-            (worker,) = eventually(lambda: children(parent.pid))
-            eventually(lambda: is_busy(worker))
+            (worker,) = wait_until(lambda: children(parent.pid))
+            wait_until(lambda: is_busy(worker))
         finally:
             parent.kill()
 
-    eventually(lambda: not is_running(worker))
+    wait_until(lambda: not is_running(worker))
     assert set(tmp_path.rglob("*")) == files
 
 

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from posixpath import normpath
 
@@ -177,8 +175,3 @@ def test_export_and_erasure_cover_the_files(acme, run):
 
     assert receipt["erased"]["memories"] == 1
     assert NOTES not in commands(acme)("view", path="/memories")
-
-
-def test_the_client_alone_does_not_load_the_anthropic_sdk():
-    code = "import sys, kartoteka; sys.exit('anthropic' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,10 +1,12 @@
-import time
+from datetime import timedelta
 
 import pytest
 
 from kartoteka import Client, KartotekaError
+from kartoteka_core.clock import now
+from kartoteka_core.tenancy import credentials
 from support.forensics import traces
-from support.site import Cli, open_site, wait_until
+from support.site import Cli, open_site
 
 
 def refusal(call, *arguments, **options):
@@ -20,6 +22,11 @@ def token_of(client, **body):
 
 def whoami(client):
     return client.request("GET", "/v1/whoami")
+
+
+@pytest.fixture
+def two_minutes_pass(monkeypatch):
+    return lambda: monkeypatch.setattr(credentials, "now", lambda: now() + timedelta(minutes=2))
 
 
 def test_a_key_is_shown_once_and_stored_as_a_hash(site, acme):
@@ -41,11 +48,11 @@ def test_revoking_a_key_stops_it_and_its_tokens_at_once(site, acme):
     assert refusal(whoami, backend) == refusal(whoami, token) == "unauthenticated"
 
 
-def test_a_token_expires_and_cannot_prolong_itself(acme):
-    token = token_of(acme, ttl=2)
+def test_a_token_expires_and_cannot_prolong_itself(acme, two_minutes_pass):
+    token = token_of(acme, ttl=60)
     prolonged = token_of(token, ttl=3600)
 
-    time.sleep(2.1)
+    two_minutes_pass()
 
     assert refusal(whoami, token) == refusal(whoami, prolonged) == "unauthenticated"
 
@@ -92,14 +99,14 @@ def test_a_repeated_write_happens_once_and_a_reused_key_is_refused(acme, globex)
     assert create(globex, "agent") != first
 
 
-def test_a_key_expires_and_its_tokens_with_it(site, acme):
-    made = acme.request("POST", "/v1/keys", json={"roles": ["agent"], "ttl": 3})
+def test_a_key_expires_and_its_tokens_with_it(site, acme, two_minutes_pass):
+    made = acme.request("POST", "/v1/keys", json={"roles": ["agent"], "ttl": 60})
     key = Client(site.url, made["key"])
     token = token_of(key, ttl=3600)
 
-    wait_until(lambda: key.http.get("/v1/whoami").status_code == 401)
+    two_minutes_pass()
 
-    assert refusal(whoami, token) == "unauthenticated"
+    assert refusal(whoami, key) == refusal(whoami, token) == "unauthenticated"
 
 
 def test_a_rotated_key_keeps_its_id_and_both_secrets_work_for_the_overlap(site, acme):
