@@ -68,9 +68,12 @@ class Toolbox:
         result = yield from self.send("POST", path, once=True, json=arguments)
         return json.dumps(result, ensure_ascii=False, separators=(",", ":"))
 
-    def send(self, method: str, path: str, **options: Any) -> Steps[Any]:
+    def send(self, method: str, path: str, *, once: bool = False, **options: Any) -> Steps[Any]:
+        # One key under both tokens, since the first may expire between a lost answer and its retry.
+        key = self._wire._new_key() if once else {}
+
         def attempt() -> Steps[Any]:
-            headers = {"Authorization": f"Bearer {self._token}"}
+            headers = {"Authorization": f"Bearer {self._token}"} | key
             return self._wire._send(method, path, headers=headers, **options)
 
         if self._token:

@@ -48,9 +48,11 @@ class Wire:
         Its idempotency key costs the server two more transactions, so other calls go without.
         """
         request = self._build(method, path, **options)
-        if once and self.retries:
-            request.headers["Idempotency-Key"] = secrets.token_urlsafe(24)
+        request.headers.update(self._new_key() if once else {})
         return self._json((yield from self._exchange(request, self.retries)))
+
+    def _new_key(self) -> dict[str, str]:
+        return {"Idempotency-Key": secrets.token_urlsafe(24)} if self.retries else {}
 
     def _typed(self, shape: type[Shape], method: str, path: str, **options: Any) -> Steps[Shape]:
         return shape.model_validate((yield from self._send(method, path, **options)))

@@ -71,6 +71,18 @@ def test_a_write_whose_answer_is_lost_happens_once(connect, acme):
     assert len(network.keys) == 3 and len(set(network.keys)) == 1
 
 
+def test_a_tools_write_happens_once_though_its_token_is_renewed_midway(site, tenant, acme):
+    network = Network()
+    client = Client(site.url, site.key(tenant), transport=network)
+    remember = next(tool for tool in client.tools(subject="anna") if tool.name == "remember")
+    network.faults += [LOST, problem(401, "unauthenticated")]
+
+    remember.call({"text": "The parcel came.", "kind": "episode"})
+
+    assert len(list(acme.memories("anna"))) == 1
+    assert len(set(network.keys) - {None}) == 1
+
+
 def test_a_deletion_whose_answer_is_lost_is_no_error(connect, acme):
     memory = acme.remember("anna", "The parcel came.")
 
