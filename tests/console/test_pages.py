@@ -111,12 +111,14 @@ def test_no_cell_is_a_formula_however_a_spreadsheet_splits_the_file(text, separa
 
 
 def test_a_passages_table_is_lined_up_and_its_text_stays_text():
-    passage = "Fees:\n\n| Class | Fee |\n| --- | --: |\n| <b>A</b> \\| B | |\n\n|x| is a length."
+    passage = (
+        "Fees:\n\n| Class | Fee |\n| --- | --: |\n| <b>A</b> \\| B | |\n| - | - |\n\n|x| is long."
+    )
 
     assert list(blocks(passage)) == [
         "Fees:",
-        [["Class", "Fee"], ["<b>A</b> | B", ""]],
-        "|x| is a length.",
+        [["Class", "Fee"], ["<b>A</b> | B", ""], ["-", "-"]],
+        "|x| is long.",
     ]
 
 

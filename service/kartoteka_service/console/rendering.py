@@ -21,7 +21,7 @@ STATIC = {
     "console.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
-_ROW, _RULE, _BORDER = map(re.compile, (r"\|.*\| *", r"(\| *:?-+:? *)+\| *", r"(?<!\\)\|"))
+_ROW, _RULE, _BORDER = map(re.compile, (r"\|.*\| *", r"(\| *:?--+:? *)+\| *", r"(?<!\\)\|"))
 
 
 @cache
