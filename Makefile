@@ -3,6 +3,9 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 PIP := $(BIN)/python -m pip install --quiet
 
+# The tests start hundreds of processes, and without bytecode each compiles the whole source.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-shared lint install reference constraints
 
 demo: .venv/installed

@@ -17,6 +17,7 @@ from kartoteka_ingestion.index import edge_shelf, rebuilds
 from kartoteka_ingestion.index.base import SLOTS, Entry, Narrowing, points_of
 from kartoteka_ingestion.index.builder import build
 from kartoteka_ingestion.index.edge import MARKER, EdgeIndex
+from support.services import end_job_leases
 from support.site import open_site
 
 
@@ -80,6 +81,7 @@ def test_kill_9_loses_no_answered_upload_and_shows_no_half_version(cli):
                 for number in itertools.count(1):
                     answered = desk.put("limit.md", edition(number))["version"]
             assert server.wait() == -9
+        end_job_leases(cli.data)
 
 
 @contextmanager

@@ -191,3 +191,11 @@ def services():
 
 def stores_for(data):
     return services().settings(data) if SHARED else {}
+
+
+def end_job_leases(data):
+    """Skips the half minute for which a killed process keeps its jobs on shared stores."""
+    if SHARED:
+        database = stores_for(data)["database_url"].rpartition("/")[2]
+        update = "UPDATE jobs SET due_at = created_at WHERE status = 'running'"
+        services().postgres.run("psql", database, "--command", update)
