@@ -1,7 +1,8 @@
 """A mixed load on a server process from many clients over many tenants, with its memory watched.
 
 Each client sends its next request as soon as the last is answered, to a tenant chosen at random,
-and never retries.
+and never retries. Most uploads add a document, so the load then goes on with uploads that only
+replace one, which tells a growing store from a leak.
 """
 
 import random
@@ -69,6 +70,9 @@ class Visitor:
                 self.act(FOLLOWS[action], done)
             self.act(action, done)
 
+    def keys_with_a_page(self):
+        return [key for key, done in self.done.items() if "upload" in done]
+
     def act(self, action, done):
         began = time.perf_counter()
         try:
@@ -108,7 +112,18 @@ class Visitor:
         self.http.post("/v1/erasures", subject=self.name)
 
 
-def report(visitors, seconds, memory) -> Iterator[Block]:
+def thirds_of(server, running):
+    """The server's median resident MB in each third of the time that the visitors take."""
+    memory = []
+    while wait(running, timeout=1).not_done:
+        memory.append(server.process.memory_info().rss / 1e6)
+    for one in running:
+        one.result()
+    third = len(memory) // 3
+    return [median(memory[part * third : (part + 1) * third]) for part in range(3)]
+
+
+def report(visitors, seconds, filling, replacing) -> Iterator[Block]:
     rows = []
     for action in MIX:
         if len(times := [ms for one in visitors for ms in one.times[action]]) > 1:
@@ -116,16 +131,16 @@ def report(visitors, seconds, memory) -> Iterator[Block]:
             rows.append([action, len(times), median(times), slow])
     yield Table(["Request", "Count", "Median, ms", "99th percentile, ms"], rows)
     errors = sum((one.errors for one in visitors), Counter())
-    third = len(memory) // 3
-    middle, last = (median(memory[part * third : (part + 1) * third]) for part in (1, 2))
-    growth = 100 * (last / middle - 1)
+    growth, later = (100 * (it[2] / it[base] - 1) for it, base in ((filling, 1), (replacing, 0)))
     yield Table(
         ["Figure", "Value", "Target", "Met"],
         [
             ["Requests a second", sum(row[1] for row in rows) / seconds, *NO_TARGET],
             ["Errors", errors.total(), *at_most(errors.total(), 0)],
-            ["Resident MB in the last third", last, *NO_TARGET],
+            ["While documents are added: resident MB in the last third", filling[2], *NO_TARGET],
             ["Its growth since the middle third, %", growth, *at_most(growth, 10)],
+            ["While they are replaced: resident MB in the last third", replacing[2], *NO_TARGET],
+            ["Its growth since the first third, %", later, *at_most(later, 10)],
         ],
     )
     for (action, cause), count in errors.most_common(10):
@@ -137,10 +152,10 @@ def run(bench: Bench) -> Iterator[Block]:
     with serving(bench.folder() / "data") as server, ThreadPoolExecutor(clients) as pool:
         keys = list(pool.map(lambda number: new_tenant(server, number, texts), range(tenants)))
         visitors = [Visitor(number, server.url, texts) for number in range(clients)]
-        until, memory = time.monotonic() + seconds, []
-        running = [pool.submit(one.run, keys, until) for one in visitors]
-        while wait(running, timeout=1).not_done:
-            memory.append(server.process.memory_info().rss / 1e6)
-        for one in running:
-            one.result()
-    yield from report(visitors, seconds, memory)
+        until = time.monotonic() + seconds
+        filling = thirds_of(server, [pool.submit(one.run, keys, until) for one in visitors])
+        # Half as long, so that the thirds that are compared are as far apart.
+        until = time.monotonic() + seconds / 2
+        running = [pool.submit(one.run, one.keys_with_a_page() or keys, until) for one in visitors]
+        replacing = thirds_of(server, running)
+    yield from report(visitors, 1.5 * seconds, filling, replacing)
