@@ -95,7 +95,7 @@ class LabelledSet:
 
 
 def encoders(bench: Bench, variant: Variant) -> tuple[Callable, Callable]:
-    """For a query and for passages. `int7` computes the same on every processor."""
+    """For a query and for passages. `int7` runs on every processor."""
     if variant is Variant.REFERENCE:
         return float32().query, float32().passages
     name, folder = Settings().embedder, bench.folder()
