@@ -161,6 +161,20 @@ def test_an_index_that_has_grown_is_rebuilt_by_itself(desk, monkeypatch):
     assert desk.hits("garage")[0]["title"] == "Parking"
 
 
+def test_a_small_index_that_is_mostly_replaced_points_is_rebuilt_by_itself(desk, monkeypatch):
+    monkeypatch.setattr(rebuilds, "SPARE_POINTS", 0)
+    monkeypatch.setattr(rebuilds, "AFTER_GROWTH", rebuilds.AFTER_GROWTH * 0)
+
+    for number in (0, 3, 0):
+        desk.put("limit.md", edition(number))
+    assert not list(desk.client.items("GET", "/v1/jobs"))
+    desk.put("limit.md", edition(3))
+
+    [job] = desk.client.items("GET", "/v1/jobs")
+    assert desk.finished(job)["result"]["passages"] == 3
+    assert assert_one_whole_edition(desk.hits("limit", limit=20)) == 4
+
+
 class Reversed(Encoder):
     """Another model of the same size: the real one, with its dimensions in reverse."""
 

@@ -25,6 +25,8 @@ AFTER_DELETION = timedelta(minutes=10)
 AFTER_GROWTH = timedelta(seconds=30)
 LEAST_CHURN = 5000
 """Points outside the graph are searched one by one, which is quick up to about this many."""
+SPARE_POINTS = 250
+"""Replaced points keep their memory. An index may have twice as many as live ones, and these."""
 KEPT_FOR_OTHERS = 20_000
 """Revisions whose retired points outlast a rebuild, for indexes that other processes keep."""
 
@@ -97,7 +99,7 @@ class Rebuilds:
                     drop_unused(tx)
 
     def _after_writes(self, tenant: Tenant, index: Index) -> None:
-        if tenant.id not in self._grown and index.churn > max(LEAST_CHURN, index.count() / 10):
+        if tenant.id not in self._grown and _is_due(index):
             self._grown.add(tenant.id)
             with self._core.database.write(tenant) as tx:
                 self._core.jobs.enqueue(tx, TIDY, delay=AFTER_GROWTH, coalesce=True)
@@ -157,3 +159,9 @@ class Rebuilds:
         )
         self._grown.discard(tenant.id)
         return {"embedder": space.embedder, "documents": documents, "passages": passages}
+
+
+def _is_due(index: Index) -> bool:
+    points = index.count()
+    replaced = (index.churn - points) / 2  # Each was added once and dropped once.
+    return index.churn > max(LEAST_CHURN, points / 10) or replaced > 2 * points + SPARE_POINTS
